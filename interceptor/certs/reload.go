@@ -1,0 +1,62 @@
+package certs
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// reloadInterval is short beside the minute that the kubelet takes to renew a
+// volume. Looking, unlike inotify, follows swapped links and new folders, and
+// uses up none of the node's watches.
+const reloadInterval = 2 * time.Second
+
+// Run reloads the certificates whenever their files change, until ctx ends.
+func (s *Store) Run(ctx context.Context) {
+	ticker := time.NewTicker(reloadInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			s.reloadIfChanged()
+		}
+	}
+}
+
+func (s *Store) reloadIfChanged() {
+	stamp := s.config.stamp()
+	if stamp == s.stamp {
+		return
+	}
+	s.stamp = stamp
+	loaded, err := load(s.config, s.current.Load())
+	if len(loaded.all) > 0 {
+		s.current.Store(loaded)
+	}
+	if err != nil {
+		s.log.Error("cannot reload every certificate; those that failed stay as they were", "error", err)
+		return
+	}
+	s.log.Info("reloaded certificates", "count", len(loaded.all))
+}
+
+// stamp changes whenever one of the files does.
+func (c Config) stamp() string {
+	files := []string{c.CertFile, c.KeyFile}
+	for _, dir := range slices.Concat(c.StoreDirs, c.CADirs) {
+		below, _ := filesUnder(dir) // load reports the errors
+		files = append(files, below...)
+	}
+	var stamp strings.Builder
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			fmt.Fprintln(&stamp, file, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return stamp.String()
+}
