@@ -1,0 +1,209 @@
+package gate
+
+import (
+	"container/heap"
+	"time"
+)
+
+// Waiter is a request's place at a gate. It can be used again after Leave,
+// also at another gate.
+type Waiter struct {
+	// Request is woken when the wait is over.
+	Request interface{ Unpark() }
+	// Arrived orders the queue, so a request that comes back after a failed
+	// dial keeps its place. Any clock will do that all waiters share.
+	Arrived time.Duration
+	Wish    Wish
+
+	// The gate's mutex guards the rest.
+	ticket   uint64 // orders equal arrivals
+	in       *queue
+	index    int
+	pinnedTo *Pod
+	granted  *Pod
+}
+
+// Enqueue makes w wait for a pod. It is woken, perhaps before Enqueue returns,
+// when it has been granted one or the gate is Failing. Leave must follow.
+func (g *Gate) Enqueue(w *Waiter) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.join(&g.queue, w)
+	g.queued.Store(int64(len(g.queue)))
+	g.serveQueue()
+	g.announce()
+}
+
+// Watch makes w wait until the gate is Open or Failing, without taking a pod. Leave must follow.
+func (g *Gate) Watch(w *Waiter) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.join(&g.watchers, w)
+	g.serveWatchers()
+	g.announce()
+}
+
+// Waiting reports whether w has yet to be woken by the gate.
+func (g *Gate) Waiting(w *Waiter) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return w.in != nil
+}
+
+// Leave ends w's wait, and returns the pod that it was granted, if any. The
+// gate does not wake w after that.
+func (g *Gate) Leave(w *Waiter) *Pod {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if w.in != nil {
+		heap.Remove(w.in, w.index)
+		if p := w.pinnedTo; p != nil {
+			w.pinnedTo = nil
+			g.pinned--
+			p.queued.Add(-1)
+		}
+		g.serveQueue()
+		g.announce()
+	}
+	p := w.granted
+	w.granted = nil
+	return p
+}
+
+func (g *Gate) join(q *queue, w *Waiter) {
+	if w.ticket == 0 {
+		g.tickets++
+		w.ticket = g.tickets
+	}
+	heap.Push(q, w)
+}
+
+// dispatch serves everybody who can be served.
+func (g *Gate) dispatch() {
+	if g.pinned > 0 {
+		for _, p := range g.pods {
+			g.servePinned(p)
+		}
+	}
+	g.serveQueue()
+	g.serveWatchers()
+	g.announce()
+}
+
+func (g *Gate) serveWatchers() {
+	if c := g.Condition(); c != Open && c != Failing {
+		return
+	}
+	g.endInterest()
+	for len(g.watchers) > 0 {
+		g.watchers.next().Request.Unpark()
+	}
+}
+
+func (g *Gate) serveQueue() {
+	v := g.view.Load()
+	for len(g.queue) > 0 {
+		w := g.queue[0]
+		if v.condition == Failing {
+			g.queue.next().Request.Unpark()
+			continue
+		}
+		if p := v.bySession(w.Wish.Session); p != nil {
+			g.pin(g.queue.next(), p)
+			continue
+		}
+		p := v.takeLeastLoaded(w.Wish.Avoid, true)
+		if p == nil {
+			g.keepPace(v)
+			break
+		}
+		grant(g.queue.next(), p)
+	}
+	g.queued.Store(int64(len(g.queue)))
+}
+
+// pin moves a session to its pod's own queue, where it keeps no request for another pod waiting.
+func (g *Gate) pin(w *Waiter, p *Pod) {
+	w.pinnedTo = p
+	heap.Push(&p.queue, w)
+	g.pinned++
+	p.queued.Add(1)
+	g.servePinned(p)
+}
+
+func (g *Gate) servePinned(p *Pod) {
+	for len(p.queue) > 0 {
+		if p.pace.credit == 0 {
+			g.keepPace(g.view.Load())
+			return
+		}
+		if !p.take(g.share) {
+			return
+		}
+		grant(g.nextPinned(p), p)
+	}
+}
+
+// unpin frees the sessions that wait for a pod which is gone.
+func (g *Gate) unpin(p *Pod) {
+	for len(p.queue) > 0 {
+		heap.Push(&g.queue, g.nextPinned(p))
+	}
+	g.queued.Store(int64(len(g.queue)))
+}
+
+func (g *Gate) nextPinned(p *Pod) *Waiter {
+	w := p.queue.next()
+	w.pinnedTo = nil
+	g.pinned--
+	p.queued.Add(-1)
+	return w
+}
+
+func grant(w *Waiter, p *Pod) {
+	p.pace.spend()
+	w.granted = p
+	w.Request.Unpark()
+}
+
+// queue is a heap of waiters, the earliest arrival on top.
+type queue []*Waiter
+
+func (q *queue) next() *Waiter {
+	w := (*q)[0]
+	heap.Pop(q)
+	return w
+}
+
+func (q *queue) Len() int { return len(*q) }
+
+func (q *queue) Less(i, j int) bool {
+	a, b := (*q)[i], (*q)[j]
+	if a.Arrived != b.Arrived {
+		return a.Arrived < b.Arrived
+	}
+	return a.ticket < b.ticket
+}
+
+func (q *queue) Swap(i, j int) {
+	s := *q
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (q *queue) Push(x any) {
+	w, _ := x.(*Waiter)
+	w.in, w.index = q, len(*q)
+	*q = append(*q, w)
+}
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	w := (*q)[last]
+	w.in = nil
+	(*q)[last] = nil
+	if *q = (*q)[:last]; last == 0 && cap(*q) > 64 {
+		*q = nil // a flood's array would otherwise stay for good
+	}
+	return w
+}
