@@ -1,0 +1,141 @@
+package http1
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+)
+
+const (
+	maxResponseFields = 4096
+	// statusAt is where the status code starts in a status line.
+	statusAt = len("HTTP/1.1 ")
+)
+
+// Response is a response head.
+type Response struct {
+	Status int
+	Body   Body
+	// Close says that the backend takes no more requests on this connection.
+	Close bool
+
+	statusLine string
+	section
+}
+
+// Parse reads the whole head of the response to a request with this method; r
+// then aliases it. A head outside the strict subset is read by net/http, and
+// its connection is not trusted with another request.
+func (r *Response) Parse(head, method string) error {
+	if r.parseStrict(head, method) {
+		return nil
+	}
+	head, err := normalize(head)
+	if err != nil {
+		return err
+	}
+	if !r.parseStrict(head, method) {
+		return errors.New("malformed HTTP response head")
+	}
+	r.Close = true
+	return nil
+}
+
+func (r *Response) parseStrict(head, method string) bool {
+	*r = Response{section: section{fields: r.fields}}
+	if !r.parseStatusLine(head) || !r.parse(head[len(r.statusLine):], maxResponseFields) {
+		return false
+	}
+	var options connectionOptions
+	r.Body = Body{framing: byClose, opaque: math.MaxInt64}
+	for _, f := range r.fields {
+		switch f.kind {
+		case contentLength, transferEncoding:
+			body, ok := declaredBody(f.kind, r.value(f))
+			if !ok || !r.Body.EndsAtClose() {
+				return false
+			}
+			r.Body = body
+		case connection:
+			options.read(r.value(f))
+		default:
+		}
+	}
+	legacy := strings.HasPrefix(head, "HTTP/1.0")
+	if legacy && r.Body.Chunked() || options.named > maxConnectionOptions {
+		return false
+	}
+	if options.named > 0 {
+		r.markNamed()
+	}
+	if method == http.MethodHead || !StatusAllowsBody(r.Status) {
+		r.Body = Body{}
+	}
+	r.Close = options.close || legacy && !options.keepAlive || r.Body.EndsAtClose()
+	return true
+}
+
+func (r *Response) parseStatusLine(head string) bool {
+	end := valueLength(head)
+	line := head[:end]
+	if !strings.HasPrefix(head[end:], crlf) || len(line) < statusAt+len("200 ") || line[statusAt+3] != ' ' {
+		return false
+	}
+	for _, digit := range []byte(line[statusAt : statusAt+3]) {
+		if digit < '0' || digit > '9' {
+			return false
+		}
+		r.Status = r.Status*10 + int(digit-'0')
+	}
+	r.statusLine = head[:end+len(crlf)]
+	return r.Status >= http.StatusContinue && (line[:statusAt] == "HTTP/1.1 " || line[:statusAt] == "HTTP/1.0 ")
+}
+
+// normalize writes out, in the strict subset, what net/http reads in head.
+func normalize(head string) (string, error) {
+	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(head)), nil) //nolint:bodyclose // head holds no body
+	if err != nil {
+		// The error would quote the offending line, which may hold a cookie.
+		return "", errors.New("malformed HTTP response head")
+	}
+	if response.ProtoMajor != 1 {
+		return "", fmt.Errorf("response in %s", response.Proto)
+	}
+	if len(response.TransferEncoding) > 0 {
+		response.Header.Del("Content-Length")
+		response.Header.Set("Transfer-Encoding", "chunked")
+	}
+	for name := range response.Trailer {
+		response.Header.Add("Trailer", name)
+	}
+	var out bytes.Buffer
+	_, reason, _ := strings.Cut(response.Status, " ")
+	fmt.Fprintf(&out, "HTTP/1.1 %d %s\r\n", response.StatusCode, reason)
+	_ = response.Header.Write(&out) // a Buffer never fails
+	return out.String() + crlf, nil
+}
+
+// StatusAllowsBody reports whether a response with this status may have a body (RFC 9112, section 6.3).
+func StatusAllowsBody(status int) bool {
+	return status >= http.StatusOK && status != http.StatusNoContent && status != http.StatusNotModified
+}
+
+// AppendHead appends the head as the client gets it, short of the empty line:
+// the backend's own lines, less the hop-by-hop ones. A body that ends at close
+// is announced as chunked, so that the client can tell if it is cut short.
+func (r *Response) AppendHead(dst []byte) []byte {
+	dst = append(append(dst, "HTTP/1.1 "...), r.statusLine[statusAt:]...)
+	for _, f := range r.fields {
+		if f.kind < hopByHop {
+			dst = append(dst, r.line(f)...)
+		}
+	}
+	if r.Body.Chunked() || r.Body.EndsAtClose() {
+		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
+	}
+	return dst
+}

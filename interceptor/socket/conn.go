@@ -1,0 +1,167 @@
+// Package socket is a TCP connection, plain or under TLS, that costs little
+// while it waits: it holds a read buffer only while there are bytes in it,
+// moves its deadlines without touching a timer, and can watch for a hang-up
+// without reading.
+package socket
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+	"time"
+)
+
+// ErrNoData is TryFill's answer when nothing has arrived.
+var ErrNoData error = syscall.EAGAIN
+
+// Conn is a [net.Conn] whose unread bytes can be looked at. One goroutine at a
+// time may use its reading side.
+type Conn struct {
+	// Conn is wire, or tls on top of it.
+	net.Conn
+	wire wire
+	tls  *tls.Conn
+
+	buffer     *Buffer
+	start, end int
+
+	// fillFunc and tryFillFunc are bound once, since a method value allocates.
+	fillFunc    func(fd uintptr) bool
+	tryFillFunc func(fd uintptr)
+	fillErr     error
+}
+
+// New takes over a connection.
+func New(tcp *net.TCPConn) *Conn {
+	c := new(Conn)
+	c.wire.init(tcp)
+	c.Conn, c.fillFunc = &c.wire, c.fill
+	return c
+}
+
+// Handshake puts TLS on the connection; side is [tls.Client] or [tls.Server].
+func (c *Conn) Handshake(ctx context.Context, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) error {
+	secured := side(&c.wire, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		return fmt.Errorf("TLS handshake: %w", err)
+	}
+	c.Conn, c.tls = secured, secured
+	return nil
+}
+
+// TLS returns the TLS layer, or nil. Reading from it bypasses Buffered.
+func (c *Conn) TLS() *tls.Conn { return c.tls }
+
+// Buffered returns the unread bytes. They are valid until the next call on the reading side.
+func (c *Conn) Buffered() []byte {
+	if c.buffer == nil {
+		return nil
+	}
+	return c.buffer.Bytes[c.start:c.end]
+}
+
+// Discard drops the first n unread bytes.
+func (c *Conn) Discard(n int) {
+	if c.start += n; c.start == c.end {
+		c.moveTo(nil)
+	}
+}
+
+// Shrink moves the unread bytes to the smallest buffer that holds them, ahead of a wait.
+func (c *Conn) Shrink() {
+	switch unread := c.end - c.start; {
+	case unread == 0:
+		c.moveTo(nil)
+	case sizeClass(unread) < c.buffer.class:
+		c.moveTo(NewBuffer(unread))
+	}
+}
+
+func (c *Conn) moveTo(buffer *Buffer) {
+	unread := c.Buffered()
+	if buffer != nil {
+		copy(buffer.Bytes, unread)
+	}
+	c.buffer.Free()
+	c.buffer, c.start, c.end = buffer, 0, len(unread)
+}
+
+// Fill waits, until the read deadline, for more bytes to add to Buffered.
+func (c *Conn) Fill() error {
+	if err := c.wire.awaitRead(c.fillFunc); err != nil {
+		return err
+	}
+	return c.fillErr
+}
+
+// TryFill is Fill without the wait.
+func (c *Conn) TryFill() error {
+	if c.tryFillFunc == nil {
+		c.tryFillFunc = func(fd uintptr) { c.fill(fd) }
+	}
+	if err := c.wire.raw.Control(c.tryFillFunc); err != nil {
+		return err
+	}
+	return c.fillErr
+}
+
+// fill reads once without blocking, and reports whether that settled anything.
+func (c *Conn) fill(fd uintptr) bool {
+	if c.buffer == nil || c.end == len(c.buffer.Bytes) {
+		c.moveTo(NewBuffer(max(ReadSize, 2*(c.end-c.start))))
+	}
+	c.wire.readyFD = fd
+	n, err := c.Conn.Read(c.buffer.Bytes[c.end:])
+	c.wire.readyFD = noFD
+	if n > 0 {
+		// An error that came with bytes comes again.
+		c.end, c.fillErr = c.end+n, nil
+		return true
+	}
+	c.Shrink()
+	c.fillErr = err
+	return !errors.Is(err, ErrNoData)
+}
+
+// Read takes the buffered bytes first.
+func (c *Conn) Read(p []byte) (int, error) {
+	if c.buffer == nil {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.Buffered())
+	c.Discard(n)
+	return n, nil
+}
+
+// Interrupt makes every read time out, now and until the read deadline is next set.
+func (c *Conn) Interrupt() { _ = c.SetReadDeadline(time.Unix(1, 0)) }
+
+// HungUp reports whether the peer has closed its sending side, even behind
+// bytes still unread. It may be called from any goroutine.
+func (c *Conn) HungUp() (gone bool) {
+	err := c.wire.raw.Control(func(fd uintptr) { gone = hungUp(fd) })
+	return gone || err != nil
+}
+
+// AwaitHangUp waits until the read deadline for HungUp, and reports whether it came.
+func (c *Conn) AwaitHangUp() bool {
+	return !IsTimeout(c.wire.awaitRead(hungUp))
+}
+
+// CloseWrite tells the peer that nothing more will be sent.
+func (c *Conn) CloseWrite() error {
+	if c.tls != nil {
+		if err := c.tls.CloseWrite(); err != nil {
+			return err
+		}
+	}
+	return c.wire.tcp.CloseWrite()
+}
+
+// Reset closes the connection so that the peer sees an error, and not an orderly end.
+func (c *Conn) Reset() error {
+	return errors.Join(c.wire.tcp.SetLinger(0), c.wire.tcp.Close())
+}

@@ -1,0 +1,36 @@
+//go:build !linux
+
+package socket
+
+import (
+	"errors"
+	"syscall"
+)
+
+func receive(fd uintptr, p []byte) (int, syscall.Errno) {
+	return transfer(syscall.Read, fd, p)
+}
+
+func transmit(fd uintptr, p []byte) (int, syscall.Errno) {
+	return transfer(syscall.Write, fd, p)
+}
+
+func transfer(call func(fd int, p []byte) (int, error), fd uintptr, p []byte) (int, syscall.Errno) {
+	for {
+		n, err := call(int(fd), p)
+		if errno, _ := errors.AsType[syscall.Errno](err); errno != syscall.EINTR {
+			return n, errno
+		}
+	}
+}
+
+// hungUp cannot see behind unread bytes here, as it does on Linux.
+func hungUp(fd uintptr) bool {
+	n, errno := transfer(peek, fd, make([]byte, 1))
+	return errno != syscall.EAGAIN && n <= 0
+}
+
+func peek(fd int, p []byte) (int, error) {
+	n, _, err := syscall.Recvfrom(fd, p, syscall.MSG_PEEK)
+	return n, err
+}

@@ -1,0 +1,114 @@
+package socket
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const noFD = ^uintptr(0)
+
+// wire is the [net.Conn] beneath TLS. The runtime's poller does its waiting.
+type wire struct {
+	tcp           *net.TCPConn
+	raw           syscall.RawConn
+	reads, writes deadline
+
+	// readyFD is set during a fill, whose reads must not block.
+	readyFD uintptr
+
+	sendFunc func(fd uintptr) bool
+	sending  sync.Mutex
+	unsent   []byte
+	sendErr  error
+}
+
+func (w *wire) init(tcp *net.TCPConn) {
+	w.tcp, w.readyFD, w.sendFunc = tcp, noFD, w.send
+	w.raw, _ = tcp.SyscallConn() // fails only on a nil connection
+	w.reads.setTimer, w.writes.setTimer = tcp.SetReadDeadline, tcp.SetWriteDeadline
+}
+
+// awaitRead calls done now and whenever something arrives, until it returns true.
+func (w *wire) awaitRead(done func(fd uintptr) bool) error {
+	for {
+		if err := w.raw.Read(done); !w.reads.firedEarly(err) {
+			return err
+		}
+	}
+}
+
+// awaitWrite calls done now and whenever there is room to send, until it returns true.
+func (w *wire) awaitWrite(done func(fd uintptr) bool) error {
+	for {
+		if err := w.raw.Write(done); !w.writes.firedEarly(err) {
+			return err
+		}
+	}
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	if w.readyFD != noFD {
+		return w.readNow(p)
+	}
+	for {
+		if n, err := w.tcp.Read(p); !w.reads.firedEarly(err) {
+			return n, err
+		}
+	}
+}
+
+func (w *wire) readNow(p []byte) (int, error) {
+	switch n, errno := receive(w.readyFD, p); {
+	case errno == syscall.EAGAIN:
+		// crypto/tls takes this for a temporary error, and keeps a partial record.
+		return 0, ErrNoData
+	case errno != 0:
+		return 0, os.NewSyscallError("read", errno)
+	case n == 0:
+		return 0, io.EOF
+	default:
+		return n, nil
+	}
+}
+
+func (w *wire) Write(p []byte) (int, error) {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	w.unsent, w.sendErr = p, nil
+	err := w.awaitWrite(w.sendFunc)
+	if err == nil {
+		err = w.sendErr
+	}
+	sent := len(p) - len(w.unsent)
+	w.unsent = nil
+	return sent, err
+}
+
+func (w *wire) send(fd uintptr) bool {
+	for len(w.unsent) > 0 {
+		n, errno := transmit(fd, w.unsent)
+		if errno == syscall.EAGAIN {
+			return false
+		}
+		if errno != 0 {
+			w.sendErr = os.NewSyscallError("write", errno)
+			break
+		}
+		w.unsent = w.unsent[n:]
+	}
+	return true
+}
+
+func (w *wire) Close() error                       { return w.tcp.Close() }
+func (w *wire) LocalAddr() net.Addr                { return w.tcp.LocalAddr() }
+func (w *wire) RemoteAddr() net.Addr               { return w.tcp.RemoteAddr() }
+func (w *wire) SetReadDeadline(t time.Time) error  { return w.reads.set(t) }
+func (w *wire) SetWriteDeadline(t time.Time) error { return w.writes.set(t) }
+func (w *wire) SetDeadline(t time.Time) error {
+	return errors.Join(w.reads.set(t), w.writes.set(t))
+}
