@@ -19,6 +19,8 @@ const (
 	probeGrace = 10 * time.Second
 	// scheduleGrace covers the scheduler's first refusal while a volume is being bound.
 	scheduleGrace = 2 * time.Second
+	// mountGrace covers a ConfigMap or Secret that is applied just after its workload.
+	mountGrace = 5 * time.Second
 	// endpointGrace covers the way from a ready pod to its EndpointSlice.
 	endpointGrace = 10 * time.Second
 )
@@ -29,8 +31,9 @@ type Wake struct {
 	Workload *Workload
 	// Pods are the workload's.
 	Pods []corev1.Pod
-	// Events are Warning events of the namespace; those about other objects are ignored.
-	Events []corev1.Event
+	// Events returns events of the namespace that include those about the named
+	// object. It is called only when pods and workload do not tell enough.
+	Events func(name string) []corev1.Event
 	Now    time.Time
 }
 
@@ -110,6 +113,9 @@ func (w Wake) containerFinding(pod *corev1.Pod, status corev1.ContainerStatus) *
 			return &Finding{ContainerNotCreated, fmt.Sprintf("%s cannot be created: %s", container, quote(why)),
 				"change the pod template, or create what it refers to"}
 		case "ContainerCreating", "PodInitializing":
+			if w.Now.Sub(pod.CreationTimestamp.Time) < mountGrace {
+				return nil
+			}
 			if why := w.lastEvent("Pod", pod.Name, "FailedMount"); strings.Contains(why, "not found") {
 				return &Finding{ContainerNotCreated, fmt.Sprintf("%s cannot be created: %s", container, quote(why)),
 					"create what the volume refers to"}
@@ -166,8 +172,9 @@ func (w Wake) probeFailing(pod *corev1.Pod, status corev1.ContainerStatus) bool 
 // lastEvent returns the message of the latest matching event, or "".
 func (w Wake) lastEvent(kind, name, reason string) string {
 	var last *corev1.Event
-	for i := range w.Events {
-		event := &w.Events[i]
+	events := w.Events(name)
+	for i := range events {
+		event := &events[i]
 		if event.InvolvedObject.Kind == kind && event.InvolvedObject.Name == name && event.Reason == reason &&
 			(last == nil || !event.LastTimestamp.Before(&last.LastTimestamp)) {
 			last = event

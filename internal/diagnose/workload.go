@@ -14,8 +14,10 @@ import (
 // Workload is what the diagnoses need of anything with a scale subresource.
 type Workload struct {
 	Created time.Time
-	// Replicas is how many it should have.
+	// Replicas is how many pods it should have.
 	Replicas int
+	// Running is how many are ready or, if the kind does not say, exist.
+	Running int
 	// Selector finds its pods; it is empty if the kind does not publish one.
 	Selector string
 	// Template is nil for kinds that are known only by their scale subresource.
@@ -33,6 +35,7 @@ type Template struct {
 // FromDeployment keeps what the diagnoses need of a Deployment.
 func FromDeployment(d *appsv1.Deployment) *Workload {
 	w := fromTemplate(&d.ObjectMeta, d.Spec.Replicas, d.Spec.Selector, &d.Spec.Template)
+	w.Running = int(d.Status.ReadyReplicas)
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			w.CreateFailure = condition.Message
@@ -43,12 +46,14 @@ func FromDeployment(d *appsv1.Deployment) *Workload {
 
 // FromStatefulSet keeps what the diagnoses need of a StatefulSet.
 func FromStatefulSet(s *appsv1.StatefulSet) *Workload {
-	return fromTemplate(&s.ObjectMeta, s.Spec.Replicas, s.Spec.Selector, &s.Spec.Template)
+	w := fromTemplate(&s.ObjectMeta, s.Spec.Replicas, s.Spec.Selector, &s.Spec.Template)
+	w.Running = int(s.Status.ReadyReplicas)
+	return w
 }
 
 // FromScale describes a workload of any other kind.
 func FromScale(s *autoscalingv1.Scale) *Workload {
-	return &Workload{Created: s.CreationTimestamp.Time, Replicas: int(s.Spec.Replicas), Selector: s.Status.Selector}
+	return &Workload{Created: s.CreationTimestamp.Time, Replicas: int(s.Spec.Replicas), Running: int(s.Status.Replicas), Selector: s.Status.Selector}
 }
 
 func fromTemplate(meta *metav1.ObjectMeta, replicas *int32, selector *metav1.LabelSelector, pod *corev1.PodTemplateSpec) *Workload {
