@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
@@ -32,8 +33,8 @@ type Mirror[O Object, V any] struct {
 	// All changes of one list come in one call, so that no half of them is ever acted on.
 	Apply func([]Change[V])
 
-	values map[types.NamespacedName]*V
-	synced atomic.Bool
+	values          map[types.NamespacedName]*V
+	synced, missing atomic.Bool
 }
 
 // Change is one object's value before and after. A nil value is an absent object.
@@ -45,17 +46,27 @@ type Change[V any] struct {
 // Synced reports whether the first list has been applied.
 func (m *Mirror[O, V]) Synced() bool { return m.synced.Load() }
 
+// Missing reports whether the server lacks the resource itself. It is up to date when Apply is called.
+func (m *Mirror[O, V]) Missing() bool { return m.missing.Load() }
+
 // Run blocks until ctx ends. While the API server is away, the values stay as they were.
 func (m *Mirror[O, V]) Run(ctx context.Context, source cache.ListerWatcher, example O, log *slog.Logger) {
 	logger := logr.FromSlogHandler(log.Handler())
-	cache.NewReflectorWithOptions(source, example, m, cache.ReflectorOptions{
+	whole := cache.ToListerWatcherWithContext(source)
+	paged := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return m.listPage(ctx, whole, options, log)
+		},
+		WatchFuncWithContext: whole.WatchWithContext,
+	}
+	cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(paged, source), example, m, cache.ReflectorOptions{
 		Name:    "watch",
 		Logger:  &logger,
 		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 5, Cap: time.Second},
 	}).RunWithContext(klog.NewContext(ctx, logger))
 }
 
-// compacted stands in for an object in the store that a reflector fills while it streams a list.
+// compacted stands in for an object while a reflector gathers a list.
 type compacted[V any] struct {
 	name  types.NamespacedName
 	value *V
@@ -66,6 +77,10 @@ var _ metav1.ObjectMetaAccessor = compacted[int]{}
 func (c compacted[V]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: c.name.Namespace, Name: c.name.Name}
 }
+
+func (compacted[V]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+func (c compacted[V]) DeepCopyObject() runtime.Object { return c }
 
 func (m *Mirror[O, V]) read(item any) compacted[V] {
 	obj, whole := item.(O)
@@ -105,6 +120,13 @@ func (m *Mirror[O, V]) Delete(item any) error {
 }
 
 func (m *Mirror[O, V]) Replace(items []any, _ string) error {
+	m.replace(items, false)
+	return nil
+}
+
+func (m *Mirror[O, V]) Resync() error { return nil }
+
+func (m *Mirror[O, V]) replace(items []any, missing bool) {
 	values := make(map[types.NamespacedName]*V, len(items))
 	changes := make([]Change[V], 0, len(items))
 	for _, item := range items {
@@ -118,9 +140,7 @@ func (m *Mirror[O, V]) Replace(items []any, _ string) error {
 		}
 	}
 	m.values = values
+	m.missing.Store(missing)
 	m.Apply(changes)
 	m.synced.Store(true)
-	return nil
 }
-
-func (m *Mirror[O, V]) Resync() error { return nil }
