@@ -3,7 +3,11 @@
 // operator and `rouse check` call the same functions, so they cannot disagree.
 package route
 
-import "time"
+import (
+	"cmp"
+	"strconv"
+	"time"
+)
 
 // Key names a route. An InterceptorRoute hides the HTTPScaledObject of the same key.
 type Key struct {
@@ -46,15 +50,25 @@ type Route struct {
 	// MaxPerPod caps the requests in flight to one pod; 0 means no cap.
 	MaxPerPod int
 	DependsOn []Dependency
+
+	// Claims say since when the route has asked for its requests. A rule that none covers is the newest of all.
+	Claims []Claim
+	// SharedWith lists the namespaces whose routes may take requests from this one; "*" stands for all.
+	SharedWith []string
 }
 
 // Rule matches a request that has one of the hosts, one of the path prefixes
 // and all of the headers. An empty list matches everything.
 type Rule struct {
-	Hosts   []string
+	// Hosts are in lower case with no port: a name, "*." and a suffix, or AnyHost.
+	Hosts []string
+	// Paths are as CleanPath returns them.
 	Paths   []string
 	Headers []HeaderMatch
 }
+
+// AnyHost is the host of a catch-all rule.
+const AnyHost = "*"
 
 // HeaderMatch requires a header. Name is in canonical form; a nil Value accepts any.
 type HeaderMatch struct {
@@ -73,6 +87,11 @@ type ServicePort struct {
 	Namespace, Service string
 	Port               int32
 	PortName           string
+}
+
+// String returns namespace/service:port, with the port's number or name.
+func (p ServicePort) String() string {
+	return p.Namespace + "/" + p.Service + ":" + cmp.Or(p.PortName, strconv.Itoa(int(p.Port)))
 }
 
 // Scaling holds the targets for one replica; 0 means that the metric is not used.

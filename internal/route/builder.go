@@ -1,0 +1,173 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"rouse.example/rouse/api/v1beta1"
+)
+
+// builder makes a route from one resource, collecting problems as it goes.
+// This file has the fields that both kinds share.
+type builder struct {
+	route    *Route
+	problems []Problem
+	// unusable is set by a problem that the route cannot serve with.
+	unusable bool
+	matches  int
+}
+
+func newBuilder(kind Kind, meta *metav1.ObjectMeta) *builder {
+	return &builder{route: &Route{
+		Key:     Key{Namespace: meta.Namespace, Name: meta.Name},
+		Kind:    kind,
+		Created: meta.CreationTimestamp.Time,
+	}}
+}
+
+func (b *builder) invalid(field, format string, args ...any) {
+	b.problems = append(b.problems, b.route.problem(field, ReasonInvalidSpec, format, args...))
+}
+
+func (r *Route) problem(field, reason, format string, args ...any) Problem {
+	return Problem{Key: r.Key, Kind: r.Kind, Field: field, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func item(field string, index int) string { return fmt.Sprintf("%s[%d]", field, index) }
+
+// finish adds what is the same in both kinds and returns the result.
+func (b *builder) finish(meta *metav1.ObjectMeta, options *v1beta1.RouteOptions, status *v1beta1.RouteStatus) (*Route, []Problem) {
+	r := b.route
+	r.WaitingPage = options.WaitingPage
+	r.MaxPerPod = b.atLeast("spec.maxConcurrencyPerPod", options.MaxConcurrencyPerPod, 1, 0)
+	r.Session = b.session("spec.sessionPersistence", options.SessionPersistence)
+	r.SharedWith = b.sharedWith(meta.Annotations[v1beta1.ShareHostsAnnotation])
+	for _, dependency := range options.DependsOn {
+		r.DependsOn = append(r.DependsOn, Dependency(dependency))
+	}
+	if b.unusable {
+		return nil, b.problems
+	}
+	r.Claims = readClaims(r, status)
+	return r, b.problems
+}
+
+func (b *builder) target(field string, target v1beta1.Target) {
+	if port := b.servicePort(field, "service", target.Service, target.PortRef); port != nil {
+		b.route.Target = *port
+	} else {
+		b.unusable = true
+	}
+}
+
+// servicePort insists on a single DNS label, since a name with a dot could reach beyond the route's namespace.
+func (b *builder) servicePort(field, nameField, name string, port v1beta1.PortRef) *ServicePort {
+	switch {
+	case name == "":
+		b.invalid(field+"."+nameField, "is required: name a Service in the route's namespace")
+	case len(validation.IsDNS1123Label(name)) > 0:
+		b.invalid(field+"."+nameField, "%q is not a Service's name: give the bare name, in lower case, of a Service in the route's namespace", name)
+	case (port.Port == 0) == (port.PortName == ""):
+		b.invalid(field, "set exactly one of port and portName")
+	case port.Port < 0 || port.Port > 65535:
+		b.invalid(field+".port", "%d is not between 1 and 65535", port.Port)
+	default:
+		return &ServicePort{Namespace: b.route.Key.Namespace, Service: name, Port: port.Port, PortName: port.PortName}
+	}
+	return nil
+}
+
+// atLeast returns value, or otherwise if it is unset or too small.
+func (b *builder) atLeast(field string, value *int32, least, otherwise int) int {
+	if value == nil {
+		return otherwise
+	}
+	if int(*value) < least {
+		b.invalid(field, "must be at least %d, not %d", least, *value)
+		return otherwise
+	}
+	return int(*value)
+}
+
+// duration returns nil for a value that is unset or wrong.
+func (b *builder) duration(field string, text v1beta1.Duration) *time.Duration {
+	if text == "" {
+		return nil
+	}
+	d, err := time.ParseDuration(string(text))
+	if err != nil || d < 0 {
+		b.invalid(field, "%q is not a duration: write a length of time with a unit, such as 30s or 1m30s", text)
+		return nil
+	}
+	return &d
+}
+
+// positiveDuration is duration for the fields in which zero means unset.
+func (b *builder) positiveDuration(field string, text v1beta1.Duration) *time.Duration {
+	if d := b.duration(field, text); d != nil && *d > 0 {
+		return d
+	}
+	return nil
+}
+
+const defaultTarget = 100
+
+func (b *builder) targetValue(field string, value int) int {
+	if value < 1 {
+		b.invalid(field+".targetValue", "must be at least 1, not %d", value)
+		return defaultTarget
+	}
+	return value
+}
+
+func (b *builder) rate(field string, target int, window v1beta1.RateWindow) {
+	s := &b.route.Scaling
+	s.Rate = b.targetValue(field, target)
+	s.Window = *cmp.Or(b.positiveDuration(field+".window", window.Window), new(time.Minute))
+	s.Granularity = *cmp.Or(b.positiveDuration(field+".granularity", window.Granularity), new(time.Second))
+	if s.Window > MaxRateWindow {
+		b.invalid(field+".window", "%s is above the limit of %s", s.Window, MaxRateWindow)
+		s.Window = MaxRateWindow
+	}
+	if s.Granularity > s.Window {
+		b.invalid(field+".granularity", "%s is longer than the window of %s: shorten it, or lengthen the window", s.Granularity, s.Window)
+		s.Granularity = s.Window
+	}
+}
+
+func (b *builder) session(field string, spec *v1beta1.SessionPersistence) *Session {
+	if spec == nil {
+		return nil
+	}
+	session := &Session{Cookie: v1beta1.DefaultSessionCookie}
+	if spec.Cookie != nil && spec.Cookie.Name != "" {
+		if (&http.Cookie{Name: spec.Cookie.Name}).Valid() == nil {
+			session.Cookie = spec.Cookie.Name
+		} else {
+			b.invalid(field+".cookie.name", "%q is not a cookie's name: use letters, digits, - and _", spec.Cookie.Name)
+		}
+	}
+	if lifetime := b.duration(field+".absoluteTimeout", spec.AbsoluteTimeout); lifetime != nil {
+		session.Lifetime = *lifetime
+	}
+	return session
+}
+
+func (b *builder) sharedWith(annotation string) []string {
+	var namespaces []string
+	for namespace := range strings.FieldsSeq(strings.ReplaceAll(annotation, ",", " ")) {
+		// "true" is a legal namespace, but far more likely a guess at the annotation's form.
+		if namespace == "true" || namespace != everyNamespace && len(validation.IsDNS1123Label(namespace)) > 0 {
+			b.invalid("metadata.annotations["+v1beta1.ShareHostsAnnotation+"]", `%q is not a namespace: list namespaces with commas between them, or write "*" for all`, namespace)
+			continue
+		}
+		namespaces = append(namespaces, namespace)
+	}
+	return namespaces
+}

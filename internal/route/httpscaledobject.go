@@ -1,0 +1,119 @@
+package route
+
+import (
+	"cmp"
+	"time"
+
+	"rouse.example/rouse/api/v1alpha1"
+)
+
+// KEDA's defaults, and the polling interval of a generated ScaledObject.
+const (
+	defaultMaxReplicas     = 100
+	defaultCooldownSeconds = 300
+	defaultPollingSeconds  = 15
+)
+
+const defaultFailoverSeconds = 30
+
+// FromHTTPScaledObject is FromUnstructured for an object that is already decoded.
+func FromHTTPScaledObject(object *v1alpha1.HTTPScaledObject) (*Route, []Problem) {
+	b := newBuilder(HTTPScaledObject, &object.ObjectMeta)
+	r, spec := b.route, &object.Spec
+
+	hosts := fieldValues("spec.hosts", "", spec.Hosts)
+	if spec.Host != "" {
+		if len(hosts) > 0 {
+			b.invalid("spec.host", "set host or hosts, not both: move host into hosts")
+		}
+		hosts = append(hosts, fieldValue{"spec.host", spec.Host})
+	}
+	if rule, ok := b.rule("spec", hosts, fieldValues("spec.pathPrefixes", "", spec.PathPrefixes), spec.Headers); ok {
+		r.Rules = []Rule{rule}
+	}
+	b.target("spec.scaleTargetRef", spec.ScaleTargetRef.Target)
+	b.metrics(spec)
+	if object.Annotations[v1alpha1.SkipScaledObjectAnnotation] != "true" && object.Annotations[v1alpha1.OrphanScaledObjectAnnotation] != "true" {
+		r.Scaling.Workload = b.workload(spec)
+	}
+
+	if timeouts := spec.Timeouts; timeouts != nil {
+		r.Timeouts.Readiness = b.positiveDuration("spec.timeouts.conditionWait", timeouts.ConditionWait)
+		r.Timeouts.ResponseHeader = b.positiveDuration("spec.timeouts.responseHeader", timeouts.ResponseHeader)
+	}
+	if failover := spec.ColdStartTimeoutFailoverRef; failover != nil {
+		r.Fallback = b.servicePort("spec.coldStartTimeoutFailoverRef", "service", failover.Service, failover.PortRef)
+		wait := b.atLeast("spec.coldStartTimeoutFailoverRef.timeoutSeconds", failover.TimeoutSeconds, 0, defaultFailoverSeconds)
+		if r.Fallback != nil && wait > 0 {
+			r.Timeouts.Readiness = new(seconds(wait))
+		}
+	}
+	return b.finish(&object.ObjectMeta, &spec.RouteOptions, &object.Status.RouteStatus)
+}
+
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
+
+func (b *builder) metrics(spec *v1alpha1.HTTPScaledObjectSpec) {
+	metric := cmp.Or(spec.ScalingMetric, &v1alpha1.ScalingMetric{})
+	if rate := metric.RequestRate; rate != nil {
+		b.rate("spec.scalingMetric.requestRate", cmp.Or(rate.TargetValue, defaultTarget), rate.RateWindow)
+	}
+	if metric.Concurrency != nil {
+		b.route.Scaling.Concurrency = b.targetValue("spec.scalingMetric.concurrency", cmp.Or(metric.Concurrency.TargetValue, defaultTarget))
+	} else if metric.RequestRate == nil {
+		b.route.Scaling.Concurrency = b.atLeast("spec.targetPendingRequests", spec.TargetPendingRequests, 1, defaultTarget)
+	}
+}
+
+func (b *builder) workload(spec *v1alpha1.HTTPScaledObjectSpec) *Workload {
+	ref := spec.ScaleTargetRef
+	replicas := cmp.Or(spec.Replicas, &v1alpha1.Replicas{})
+	options := cmp.Or(spec.ScaledObject, &v1alpha1.ScaledObjectOptions{})
+	w := &Workload{
+		APIVersion:      cmp.Or(ref.APIVersion, "apps/v1"),
+		Kind:            cmp.Or(ref.Kind, "Deployment"),
+		Name:            cmp.Or(ref.Name, ref.Deployment),
+		MinReplicas:     b.atLeast("spec.replicas.min", replicas.Min, 0, 0),
+		MaxReplicas:     b.atLeast("spec.replicas.max", replicas.Max, 1, defaultMaxReplicas),
+		Cooldown:        seconds(b.atLeast("spec.scaledownPeriod", spec.ScaledownPeriod, 0, defaultCooldownSeconds)),
+		PollingInterval: seconds(b.atLeast("spec.scaledObject.pollingInterval", options.PollingInterval, 1, defaultPollingSeconds)),
+	}
+	switch {
+	case w.Name == "":
+		b.invalid("spec.scaleTargetRef.name", "is required: name the %s to scale", w.Kind)
+	case ref.Name != "" && ref.Deployment != "":
+		b.invalid("spec.scaleTargetRef.deployment", "set name or deployment, not both: remove deployment")
+	case ref.Deployment != "" && w.Kind != "Deployment":
+		b.invalid("spec.scaleTargetRef.deployment", "cannot name a %s: use name instead", w.Kind)
+	}
+	if w.MinReplicas > w.MaxReplicas {
+		b.invalid("spec.replicas", "min (%d) is above max (%d): lower min or raise max", w.MinReplicas, w.MaxReplicas)
+		w.MaxReplicas = w.MinReplicas
+	}
+	b.triggers("spec.scaledObject.triggers", options.Triggers)
+	return w
+}
+
+// triggers checks what KEDA would refuse, so that the message names the field that the user wrote.
+func (b *builder) triggers(field string, triggers []v1alpha1.Trigger) {
+	named := map[string]bool{}
+	for i, trigger := range triggers {
+		if trigger.Name != "" && named[trigger.Name] {
+			b.invalid(item(field, i)+".name", "%q is the name of an earlier trigger: choose another", trigger.Name)
+		}
+		named[trigger.Name] = true
+
+		resource := trigger.Type == "cpu" || trigger.Type == "memory"
+		switch {
+		case resource && trigger.Metadata["type"] != "":
+			b.invalid(item(field, i)+".metadata.type", "is refused by KEDA 2.18 and later: remove it and set metricType: %s on the trigger", trigger.Metadata["type"])
+		case resource && trigger.MetricType != "Utilization" && trigger.MetricType != "AverageValue":
+			b.invalid(item(field, i)+".metricType", "must be Utilization or AverageValue for a %s trigger", trigger.Type)
+		case !resource && trigger.MetricType == "Utilization":
+			b.invalid(item(field, i)+".metricType", "Utilization is only for cpu and memory: use AverageValue or Value")
+		}
+		if trigger.UseCachedMetrics && (resource || trigger.Type == "cron") {
+			b.invalid(item(field, i)+".useCachedMetrics", "is not supported by a %s trigger: remove it", trigger.Type)
+		}
+	}
+}
