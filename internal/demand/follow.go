@@ -149,7 +149,7 @@ func (f *follower) takeInbox() map[route.Key]*Meter {
 // shows in the count or finds the flag cleared and announces itself.
 func (f *follower) letGo(r *reported) {
 	r.meter.followed.Store(false)
-	if r.meter.count.Load() != r.last.Count {
+	if r.meter.Open() > 0 || r.meter.count.Load() != r.last.Count {
 		return
 	}
 	delete(f.live, r.meter.key)

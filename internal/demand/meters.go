@@ -89,6 +89,9 @@ func (ms *Meters) announce(m *Meter) {
 func (ms *Meters) spreadNews() {
 	for _, m := range ms.news {
 		m.queued = false
+		if ms.byKey[m.key] != m {
+			continue
+		}
 		for f := range ms.followers {
 			f.inbox[m.key] = m
 		}
