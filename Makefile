@@ -23,7 +23,7 @@ test: ## Run every test that needs no cluster
 	$(GO_TEST) ./...
 
 e2e: ## Run the tests on a real Kubernetes with KEDA (see e2e/README.md)
-	e2e/cluster/with go test -tags e2e -count 1 -timeout 25m -parallel 12 ./e2e/... $(ARGS)
+	e2e/cluster/with go test -tags e2e -count 1 -timeout 25m -parallel 200 ./e2e/... $(ARGS)
 
 bench: ## Compare CPU per request with nginx, HAProxy and httputil.ReverseProxy
 	go run ./bench/proxies $(ARGS)
