@@ -519,7 +519,7 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
-                          rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                          rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                       targetValue:
                         default: 100
                         description: Requests per replica in each period of granularity.
@@ -533,7 +533,7 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
-                          rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                          rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                     type: object
                 type: object
               sessionPersistence:
@@ -547,7 +547,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                   cookie:
                     description: The cookie that names the pod.
                     properties:
@@ -577,7 +577,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                   responseHeader:
                     description: How long the app may take to send its response's
                       head.
@@ -585,7 +585,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                 type: object
               waitingPage:
                 description: Show a waiting page to a browser that navigates to the

@@ -271,7 +271,7 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
-                          rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                          rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                       targetValue:
                         description: Requests per replica in each period of granularity.
                         format: int32
@@ -285,7 +285,7 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
-                          rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                          rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                     required:
                     - targetValue
                     type: object
@@ -304,7 +304,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                   cookie:
                     description: The cookie that names the pod.
                     properties:
@@ -465,14 +465,14 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                   request:
                     description: How long the whole request may take, waiting included.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                   responseHeader:
                     description: How long the app may take to send its response's
                       head.
@@ -480,7 +480,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
-                      rule: self.matches('^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$')
+                      rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
                 type: object
               waitingPage:
                 description: Show a waiting page to a browser that navigates to the

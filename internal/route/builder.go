@@ -101,7 +101,7 @@ func (b *builder) duration(field string, text v1beta1.Duration) *time.Duration {
 		return nil
 	}
 	d, err := time.ParseDuration(string(text))
-	if err != nil || d < 0 {
+	if err != nil || text[0] == '-' {
 		b.invalid(field, "%q is not a duration: write a length of time with a unit, such as 30s or 1m30s", text)
 		return nil
 	}

@@ -33,8 +33,12 @@ func FromHTTPScaledObject(object *v1alpha1.HTTPScaledObject) (*Route, []Problem)
 	}
 	b.target("spec.scaleTargetRef", spec.ScaleTargetRef.Target)
 	b.metrics(spec)
+	workload := b.workload(spec)
 	if object.Annotations[v1alpha1.SkipScaledObjectAnnotation] != "true" && object.Annotations[v1alpha1.OrphanScaledObjectAnnotation] != "true" {
-		r.Scaling.Workload = b.workload(spec)
+		r.Scaling.Workload = workload
+		if workload.Name == "" {
+			b.invalid("spec.scaleTargetRef.name", "is required: name the %s to scale", workload.Kind)
+		}
 	}
 
 	if timeouts := spec.Timeouts; timeouts != nil {
@@ -79,8 +83,6 @@ func (b *builder) workload(spec *v1alpha1.HTTPScaledObjectSpec) *Workload {
 		PollingInterval: seconds(b.atLeast("spec.scaledObject.pollingInterval", options.PollingInterval, 1, defaultPollingSeconds)),
 	}
 	switch {
-	case w.Name == "":
-		b.invalid("spec.scaleTargetRef.name", "is required: name the %s to scale", w.Kind)
 	case ref.Name != "" && ref.Deployment != "":
 		b.invalid("spec.scaleTargetRef.deployment", "set name or deployment, not both: remove deployment")
 	case ref.Deployment != "" && w.Kind != "Deployment":

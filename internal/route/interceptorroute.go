@@ -69,6 +69,9 @@ func (b *builder) rules(field string, specs []v1beta1.Rule) []Rule {
 
 func (b *builder) coldStart(field string, spec *v1beta1.ColdStart) {
 	r := b.route
+	if spec.Fallback == nil && spec.Placeholder == nil && spec.MaxPendingRequests == nil {
+		b.invalid(field, "set fallback, placeholder or maxPendingRequests, or remove coldStart")
+	}
 	if fallback := spec.Fallback; fallback != nil {
 		service := cmp.Or(fallback.Service, &v1beta1.FallbackService{})
 		r.Fallback = b.servicePort(field+".fallback.service", "name", service.Name, service.PortRef)
