@@ -35,6 +35,9 @@ type Head struct {
 	Host   string
 	Client netip.Addr
 	TLS    bool
+	// Footprint is about how many bytes the request keeps alive while it is
+	// parked: stack, buffers, head and body. 0 stands for 16 KiB.
+	Footprint int
 }
 
 // Attempt tells a front where to send a request and what to add to it.
@@ -47,6 +50,8 @@ type Attempt struct {
 	H2C bool
 	// Deadline ends the whole exchange; zero means never.
 	Deadline time.Time
+	// DialTimeout, if positive, shortens the front's own limit on a TCP connect.
+	DialTimeout time.Duration
 	// HeaderTimeout bounds the wait for the response's head; 0 means no bound.
 	HeaderTimeout time.Duration
 	// Replayable says that the request will be sent again if it gets no

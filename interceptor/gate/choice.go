@@ -87,8 +87,8 @@ func (v *view) leastLoaded(avoid *Pod, paced bool) *Pod {
 	n := len(v.pods)
 	at, stride := 0, 0
 	if n > 1 {
-		random := rand.Uint64()                    //nolint:gosec // Breaks ties.
-		at = int((random >> 32) * uint64(n) >> 32) //nolint:gosec // Below n.
+		random := rand.Uint64()
+		at = int((random >> 32) * uint64(n) >> 32)
 		stride = v.strides[(random&math.MaxUint32)*uint64(len(v.strides))>>32]
 	}
 	var best *Pod

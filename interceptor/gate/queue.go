@@ -43,13 +43,6 @@ func (g *Gate) Watch(w *Waiter) {
 	g.announce()
 }
 
-// Waiting reports whether w has yet to be woken by the gate.
-func (g *Gate) Waiting(w *Waiter) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return w.in != nil
-}
-
 // Leave ends w's wait, and returns the pod that it was granted, if any. The
 // gate does not wake w after that.
 func (g *Gate) Leave(w *Waiter) *Pod {

@@ -1,0 +1,247 @@
+package admit
+
+import (
+	"time"
+
+	"rouse.example/rouse/interceptor/gate"
+)
+
+const (
+	// fallbackWait is how long a request waits for a pod of the fallback.
+	fallbackWait = time.Minute
+	// recheckInterval bounds one wait of a request whose circumstances may
+	// change without waking it: a static route's, or one at another route's gate.
+	recheckInterval = time.Second
+)
+
+// wait holds the request until it has a pod, and reports false if it has ended instead.
+//
+// Thousands of goroutines may be parked here, so this frame stays small and
+// the decisions are made in calls that have returned by then.
+func (r *request) wait() bool {
+	for {
+		g, until := r.takePlace()
+		if g == nil {
+			return false
+		}
+		connected := r.ex.Park(until)
+		r.pod = g.Leave(&r.waiter)
+		if !connected || r.pod != nil {
+			r.endWait(connected)
+			return connected
+		}
+	}
+}
+
+// takePlace puts the request in line at a gate, and says when to look again.
+// It returns no gate if it has answered the request.
+func (r *request) takePlace() (*gate.Gate, time.Time) {
+	if r.plan.retired.Load() && !r.reroute() {
+		return nil, time.Time{}
+	}
+	now := r.admitter.now()
+	if r.record.ColdStart != Warm {
+		r.record.ColdStart, r.record.Waited = ColdTimeout, now.Sub(r.start)
+	}
+	if r.answerWithoutWaiting(now) {
+		return nil, time.Time{}
+	}
+	if !r.hold() {
+		r.overflow()
+		return nil, time.Time{}
+	}
+
+	g, until := r.to.gate, earlier(r.deadline(), r.patience())
+	dependency := r.sleepingDependency()
+	if dependency != nil {
+		g = dependency.target.gate
+	}
+	if r.static != nil || dependency != nil {
+		until = earlier(until, now.Add(recheckInterval))
+	}
+	if lacksPod(g) && !r.onFallback() {
+		r.record.ColdStart = ColdTimeout
+		until = earlier(until, r.pageDue())
+	}
+	if r.plan.retired.Load() {
+		until = now // The edit came before the request could be told of it.
+	}
+	r.paced = true
+	r.waiter.Request, r.waiter.Arrived = r.ex, r.start.Sub(r.admitter.epoch)
+	if dependency != nil || r.polling {
+		g.Watch(&r.waiter)
+	} else {
+		g.Enqueue(&r.waiter)
+	}
+	return g, until
+}
+
+// answerWithoutWaiting ends a request that cannot or need not wait (any
+// longer), and reports whether it did. It may turn the request to the fallback.
+func (r *request) answerWithoutWaiting(now time.Time) bool {
+	if r.static != nil && r.to.gate.Condition() != gate.Open {
+		r.respond(&r.static.Response, StaticResponse)
+		return true
+	}
+	if !r.onFallback() {
+		giveUp := r.to.gate.Failure() != nil || passed(r.patience(), now)
+		if wake, waking := r.askToWake(now); waking {
+			// Whoever is answered at once never waits the timeout out, so the wake's age counts.
+			stuck := r.plan.fallback != nil && wake.age >= r.plan.readinessTimeout
+			if !stuck && r.answerWhileWaking(wake, now) {
+				return true
+			}
+			giveUp = giveUp || stuck && r.hasStandIn()
+		} else if r.polling {
+			r.endPoll()
+			return true
+		}
+		if giveUp && r.plan.fallback != nil && r.static == nil {
+			if r.polling {
+				r.endPoll()
+				return true
+			}
+			r.to, r.fellBack, r.waiter.Wish = r.plan.fallback, now, gate.Wish{}
+		}
+	}
+	switch failure := r.to.gate.Failure(); {
+	case failure != nil:
+		r.fail(Reason(failure.Reason), failure)
+	case passed(r.deadline(), now), passed(r.patience(), now):
+		r.fail(r.whyNoPod(), r.dialErr)
+	default:
+		return false
+	}
+	return true
+}
+
+// askToWake notes that the request finds its route, or a dependency, without a
+// pod, and returns how far that wake has come. It reports false if there is none.
+func (r *request) askToWake(now time.Time) (progress, bool) {
+	var wake progress
+	waking := false
+	for _, p := range [...]*plan{r.sleepingDependency(), r.plan} {
+		if p != nil && lacksPod(p.target.gate) {
+			wake, waking = p.account.wake.ask(now), true
+			if r.hasStandIn() || len(r.plan.waitFor) > 0 {
+				p.target.gate.Want()
+			}
+		}
+	}
+	return wake, waking && r.to.gate.Failure() == nil
+}
+
+// hasStandIn reports whether the request gets a placeholder or a waiting page instead of being held.
+func (r *request) hasStandIn() bool {
+	return r.showsPlaceholder() || !r.pageDue().IsZero()
+}
+
+func (r *request) showsPlaceholder() bool {
+	return r.plan.route.Placeholder != nil && !r.plan.route.PlaceholderOnOverflow && !r.paced
+}
+
+// answerWhileWaking gives the request its stand-in if that is due, and reports whether it did.
+func (r *request) answerWhileWaking(wake progress, now time.Time) bool {
+	switch {
+	case r.showsPlaceholder():
+		r.miss()
+		r.respond(r.plan.route.Placeholder, Placeholder)
+	case passed(r.pageDue(), now):
+		r.showWaitingPage(wake)
+	default:
+		return false
+	}
+	return true
+}
+
+// miss tells the scaler of a request that found no pod and is not held.
+func (r *request) miss() {
+	if r.counted != nil && (lacksPod(r.plan.target.gate) || r.sleepingDependency() != nil) {
+		r.counted.meter.Miss()
+	}
+}
+
+// patience is when the request stops waiting for a pod of its present destination, or zero.
+func (r *request) patience() time.Time {
+	if r.onFallback() {
+		return r.fellBack.Add(fallbackWait)
+	}
+	return after(r.start, r.plan.readinessTimeout)
+}
+
+func (r *request) whyNoPod() Reason {
+	switch c := r.to.gate.Condition(); {
+	case r.onFallback():
+		return FallbackUnavailable
+	case c == gate.Empty:
+		return WakeTimeout
+	case c == gate.Unreachable || r.dialErr != nil:
+		return BackendUnreachable
+	case r.sleepingDependency() != nil:
+		return DependencyTimeout
+	}
+	return QueueTimeout
+}
+
+// hold finds the request a seat, or reports that there is none (any more).
+func (r *request) hold() bool {
+	if r.seat.taken {
+		return !r.seat.evicted.Load()
+	}
+	r.seat.request, r.seat.bytes = r.ex, footprint(r.head)
+	if !r.admitter.room.enter(&r.seat, &r.plan.account.tenant, r.plan.maxHeld, r.paced) {
+		return false
+	}
+	if r.counted != nil {
+		r.counted.meter.Hold()
+	}
+	return true
+}
+
+func (r *request) unhold() {
+	if !r.seat.taken {
+		return
+	}
+	r.admitter.room.leave(&r.seat)
+	if r.counted != nil {
+		r.counted.meter.Release()
+	}
+}
+
+// overflow answers a request that there is no room to hold.
+func (r *request) overflow() {
+	r.record.Overflowed = true
+	r.miss()
+	switch rt := r.plan.route; {
+	case rt.Placeholder != nil && rt.PlaceholderOnOverflow:
+		r.respond(rt.Placeholder, Placeholder)
+	case r.seat.routeFull:
+		r.fail(TooManyHeld, nil)
+	default:
+		r.fail(Overloaded, errRoomFull)
+	}
+}
+
+func (r *request) endWait(connected bool) {
+	r.unhold()
+	if !connected {
+		r.record.Status, r.record.Reason = StatusClientGone, ClientLeft
+	}
+	if r.record.ColdStart == Warm || r.onFallback() {
+		return
+	}
+	r.record.ColdStart, r.record.Waited = ColdReady, r.admitter.now().Sub(r.start)
+	if !connected {
+		r.record.ColdStart = ColdCancelled
+	}
+}
+
+func passed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+// earlier returns the first of two deadlines, of which zero means never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
