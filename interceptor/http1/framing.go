@@ -73,5 +73,5 @@ func declaredBody(field kind, value string) (_ Body, ok bool) {
 		return Body{framing: byChunks}, sameName(value, "chunked")
 	}
 	length, err := strconv.ParseUint(value, 10, 63)
-	return Body{opaque: int64(length)}, err == nil //nolint:gosec // parsed as 63 bits
+	return Body{opaque: int64(length)}, err == nil
 }

@@ -43,7 +43,7 @@ type Request struct {
 // Parse reads a whole head, which r then aliases. It repairs nothing: unless
 // the result is Plain, r is unusable and the head is for net/http to read.
 func (r *Request) Parse(head string) Oddity {
-	*r = Request{section: section{fields: r.fields}}
+	r.Reset()
 	if oddity := r.parseRequestLine(head); oddity != Plain {
 		return oddity
 	}
@@ -52,6 +52,9 @@ func (r *Request) Parse(head string) Oddity {
 	}
 	return r.readFields()
 }
+
+// Reset lets go of the head.
+func (r *Request) Reset() { *r = Request{section: r.emptied()} }
 
 func (r *Request) parseRequestLine(head string) Oddity {
 	const version = " HTTP/1.1\r\n"

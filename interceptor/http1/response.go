@@ -45,8 +45,11 @@ func (r *Response) Parse(head, method string) error {
 	return nil
 }
 
+// Reset lets go of the head.
+func (r *Response) Reset() { *r = Response{section: r.emptied()} }
+
 func (r *Response) parseStrict(head, method string) bool {
-	*r = Response{section: section{fields: r.fields}}
+	r.Reset()
 	if !r.parseStatusLine(head) || !r.parse(head[len(r.statusLine):], maxResponseFields) {
 		return false
 	}
@@ -97,7 +100,7 @@ func (r *Response) parseStatusLine(head string) bool {
 
 // normalize writes out, in the strict subset, what net/http reads in head.
 func normalize(head string) (string, error) {
-	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(head)), nil) //nolint:bodyclose // head holds no body
+	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(head)), nil)
 	if err != nil {
 		// The error would quote the offending line, which may hold a cookie.
 		return "", errors.New("malformed HTTP response head")

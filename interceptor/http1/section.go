@@ -9,6 +9,8 @@ import (
 // maxConnectionOptions bounds the work of finding the fields that Connection names.
 const maxConnectionOptions = 32
 
+const keptFields = 64
+
 // field locates one line of a section. Offsets keep a held request small.
 type field struct {
 	start, colon, end int32
@@ -39,9 +41,29 @@ func (s *section) Header(name string, index int) (string, bool) {
 	return "", false
 }
 
+// Fields yields the names and values that are not hop-by-hop, as they were sent.
+func (s *section) Fields(yield func(name, value string) bool) {
+	for _, f := range s.fields {
+		if f.kind < hopByHop && !yield(s.name(f), s.value(f)) {
+			return
+		}
+	}
+}
+
+// emptied returns a section that aliases no head, and reuses the field list unless that grew large.
+func (s *section) emptied() section {
+	if cap(s.fields) > keptFields {
+		return section{}
+	}
+	return section{fields: s.fields[:0]}
+}
+
 // parse reads text, which ends with the head's empty line.
 func (s *section) parse(text string, maxFields int) bool {
-	s.text, s.fields = text, s.fields[:0]
+	s.text = text
+	if s.fields == nil {
+		s.fields = make([]field, 0, keptFields/4)
+	}
 	for start := 0; text[start:] != crlf; {
 		colon := start + tokenLength(text[start:])
 		if colon == start || !strings.HasPrefix(text[colon:], ":") || len(s.fields) == maxFields {
@@ -52,7 +74,6 @@ func (s *section) parse(text string, maxFields int) bool {
 			return false
 		}
 		end += len(crlf)
-		//nolint:gosec // heads are far smaller than 2 GiB
 		s.fields = append(s.fields, field{int32(start), int32(colon), int32(end), kindOf(text[start:colon])})
 		start = end
 	}

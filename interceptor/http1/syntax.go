@@ -33,7 +33,7 @@ func isValueByte(c byte) bool { return c >= ' ' && c != 0x7f || c == '\t' }
 // them is a control character.
 func valueLength(s string) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	p := unsafe.Slice(unsafe.StringData(s), len(s)) //nolint:gosec // only read
+	p := unsafe.Slice(unsafe.StringData(s), len(s))
 	n := 0
 	for {
 		for ; n+8 <= len(p); n += 8 {

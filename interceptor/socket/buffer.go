@@ -36,5 +36,5 @@ func (b *Buffer) Free() {
 }
 
 func sizeClass(size int) int {
-	return max(bits.Len(uint(max(size, 1)-1)), smallestClass) //nolint:gosec // not negative
+	return max(bits.Len(uint(max(size, 1)-1)), smallestClass)
 }

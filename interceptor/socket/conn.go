@@ -97,6 +97,13 @@ func (c *Conn) Fill() error {
 	return c.fillErr
 }
 
+// FillWithin is Fill with a limit of its own besides the read deadline.
+func (c *Conn) FillWithin(limit time.Duration) error {
+	c.wire.reads.limitStall(limit)
+	defer c.wire.reads.limitStall(0)
+	return c.Fill()
+}
+
 // TryFill is Fill without the wait.
 func (c *Conn) TryFill() error {
 	if c.tryFillFunc == nil {
@@ -134,6 +141,15 @@ func (c *Conn) Read(p []byte) (int, error) {
 	n := copy(p, c.Buffered())
 	c.Discard(n)
 	return n, nil
+}
+
+// LimitWriteStall makes a write time out when the peer takes nothing for so long; 0 means never.
+func (c *Conn) LimitWriteStall(limit time.Duration) { c.wire.stallLimit = limit }
+
+// LimitDelivery makes the connection fail when the peer's kernel has not taken
+// what was sent for so long; 0 restores the system's limit. It works on Linux only.
+func (c *Conn) LimitDelivery(limit time.Duration) {
+	_ = c.wire.raw.Control(func(fd uintptr) { limitDelivery(fd, limit) }) // fails only once closed
 }
 
 // Interrupt makes every read time out, now and until the read deadline is next set.

@@ -19,19 +19,28 @@ func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadl
 type deadline struct {
 	setTimer func(time.Time) error
 
-	mu            sync.Mutex
-	wanted, timer time.Time
+	mu sync.Mutex
+	// The deadline is the earlier of wanted and stall. Zero means never.
+	wanted, stall, timer time.Time
 }
 
-func (d *deadline) set(t time.Time) error {
+func (d *deadline) set(t time.Time) error { return d.update(&d.wanted, t) }
+
+// limitStall bounds one wait, whatever deadline is wanted; 0 lifts the bound.
+func (d *deadline) limitStall(limit time.Duration) {
+	_ = d.update(&d.stall, After(time.Now(), limit)) // on a closed connection, the wait fails anyway
+}
+
+func (d *deadline) update(bound *time.Time, t time.Time) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.wanted = t
-	if t.IsZero() || !d.timer.IsZero() && !t.Before(d.timer) && t.Sub(d.timer) < slack {
+	*bound = t
+	due := Earliest(d.wanted, d.stall)
+	if due.IsZero() || !d.timer.IsZero() && !due.Before(d.timer) && due.Sub(d.timer) < slack {
 		return nil
 	}
-	d.timer = t
-	return d.setTimer(t)
+	d.timer = due
+	return d.setTimer(due)
 }
 
 // firedEarly reports whether err came from a timer that was left early, and if so sets it right.
@@ -41,9 +50,29 @@ func (d *deadline) firedEarly(err error) bool {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.wanted.IsZero() && time.Until(d.wanted) <= 0 {
+	due := Earliest(d.wanted, d.stall)
+	if Passed(due) {
 		return false
 	}
-	d.timer = d.wanted
-	return d.setTimer(d.wanted) == nil
+	d.timer = due
+	return d.setTimer(due) == nil
 }
+
+// After returns the deadline that a limit sets. As zero means never for both, a limit of 0 sets none.
+func After(start time.Time, limit time.Duration) time.Time {
+	if limit == 0 {
+		return time.Time{}
+	}
+	return start.Add(limit)
+}
+
+// Earliest returns the deadline that comes first.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Passed reports whether a deadline has come.
+func Passed(deadline time.Time) bool { return !deadline.IsZero() && time.Until(deadline) <= 0 }

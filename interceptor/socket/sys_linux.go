@@ -1,7 +1,10 @@
 package socket
 
 import (
+	"errors"
+	"net"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,19 +24,36 @@ func transmit(fd uintptr, p []byte) (int, syscall.Errno) {
 
 func transfer(call, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 	for {
-		//nolint:gosec // the kernel uses p only during the call
 		n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
 		if errno != syscall.EINTR {
-			return int(n), errno //nolint:gosec // at most len(p)
+			return int(n), errno
 		}
 	}
 }
 
 func hungUp(fd uintptr) bool {
-	events := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}} //nolint:gosec // descriptors are small
+	events := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
 	for {
 		if n, err := unix.Poll(events[:], 0); err != unix.EINTR { //nolint:errorlint // a bare errno
 			return n > 0
 		}
 	}
+}
+
+func limitDelivery(fd uintptr, limit time.Duration) {
+	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
+}
+
+// ListenConfig turns on keep-alive probes once, on the listener. Accepted
+// connections inherit them, which saves four system calls on each.
+func ListenConfig() *net.ListenConfig {
+	const seconds = 15 // Go's own default
+	return &net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		return errors.Join(raw.Control(func(fd uintptr) {
+			err = errors.Join(
+				unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+				unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds),
+				unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds))
+		}), err)
+	}}
 }

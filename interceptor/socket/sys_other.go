@@ -4,7 +4,9 @@ package socket
 
 import (
 	"errors"
+	"net"
 	"syscall"
+	"time"
 )
 
 func receive(fd uintptr, p []byte) (int, syscall.Errno) {
@@ -34,3 +36,8 @@ func peek(fd int, p []byte) (int, error) {
 	n, _, err := syscall.Recvfrom(fd, p, syscall.MSG_PEEK)
 	return n, err
 }
+
+func limitDelivery(uintptr, time.Duration) {}
+
+// ListenConfig returns the settings for a listener.
+func ListenConfig() *net.ListenConfig { return new(net.ListenConfig) }

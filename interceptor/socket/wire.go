@@ -21,6 +21,10 @@ type wire struct {
 	// readyFD is set during a fill, whose reads must not block.
 	readyFD uintptr
 
+	// stallLimit bounds each wait for room to send; stalled says that one has begun.
+	stallLimit time.Duration
+	stalled    bool
+
 	sendFunc func(fd uintptr) bool
 	sending  sync.Mutex
 	unsent   []byte
@@ -45,10 +49,22 @@ func (w *wire) awaitRead(done func(fd uintptr) bool) error {
 // awaitWrite calls done now and whenever there is room to send, until it returns true.
 func (w *wire) awaitWrite(done func(fd uintptr) bool) error {
 	for {
-		if err := w.raw.Write(done); !w.writes.firedEarly(err) {
-			return err
+		err := w.raw.Write(done)
+		if w.writes.firedEarly(err) {
+			continue
 		}
+		if w.stalled {
+			w.stalled = false
+			w.writes.limitStall(0)
+		}
+		return err
 	}
+}
+
+// stall is called from within awaitWrite, on finding no room.
+func (w *wire) stall() {
+	w.stalled = true
+	w.writes.limitStall(w.stallLimit)
 }
 
 func (w *wire) Read(p []byte) (int, error) {
@@ -93,6 +109,7 @@ func (w *wire) send(fd uintptr) bool {
 	for len(w.unsent) > 0 {
 		n, errno := transmit(fd, w.unsent)
 		if errno == syscall.EAGAIN {
+			w.stall()
 			return false
 		}
 		if errno != 0 {

@@ -31,11 +31,14 @@ func (p *Pool) dial(ctx context.Context, attempt *admit.Attempt, protocols []str
 		defer cancel()
 	}
 	dialer := net.Dialer{Timeout: p.options.ConnectTimeout}
+	if attempt.DialTimeout > 0 {
+		dialer.Timeout = min(dialer.Timeout, attempt.DialTimeout)
+	}
 	tcp, err := dialer.DialContext(ctx, "tcp", attempt.Address)
 	if err != nil {
 		return nil, err
 	}
-	conn := socket.New(tcp.(*net.TCPConn)) //nolint:forcetypeassert // the network is tcp
+	conn := socket.New(tcp.(*net.TCPConn))
 	if attempt.ServerName == "" {
 		return conn, nil
 	}

@@ -49,12 +49,12 @@ func (h *host) add(conn *Conn) bool {
 	return true
 }
 
-// takeNewest returns the connection used last, unless that was before notBefore.
-func (h *host) takeNewest(notBefore time.Duration) *Conn {
+// takeNewest returns the connection used last, if any.
+func (h *host) takeNewest() *Conn {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	last := len(h.idle) - 1
-	if last < 0 || h.idle[last].idleSince < notBefore {
+	if last < 0 {
 		return nil
 	}
 	conn := h.idle[last]

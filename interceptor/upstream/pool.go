@@ -57,6 +57,7 @@ type Conn struct {
 	destination destination
 	host        *host
 	idleSince   time.Duration
+	impatient   bool
 }
 
 // NewPool returns an empty pool.
@@ -100,10 +101,18 @@ func (p *Pool) reuse(to destination, replayable bool) *Conn {
 		maxAge = min(maxAge, freshFor)
 	}
 	for {
-		conn := host.takeNewest(p.now() - maxAge)
+		conn := host.takeNewest()
+		if conn == nil {
+			return nil
+		}
+		if p.now()-conn.idleSince > maxAge {
+			// Its replacement joins the pool, which would otherwise grow with every such request.
+			_ = conn.Close()
+			return nil
+		}
 		// Nobody watches an idle connection. Whatever came meanwhile, be it a
 		// close or a stale 408, is no answer to the next request.
-		if conn == nil || errors.Is(conn.TryFill(), socket.ErrNoData) {
+		if errors.Is(conn.TryFill(), socket.ErrNoData) {
 			return conn
 		}
 		_ = conn.Close()
@@ -116,6 +125,18 @@ func (p *Pool) find(to destination) *host {
 	return host
 }
 
+// ExpectDelivery makes reads fail soon if the backend's kernel never takes the
+// request, as when its pod drops packets. Call it once a request that was sent
+// in one piece has waited a moment: a long upload may rightly be kept waiting.
+func (c *Conn) ExpectDelivery(attempt *admit.Attempt) {
+	limit := 10 * time.Second
+	if attempt.Replayable {
+		limit = time.Second
+	}
+	c.impatient = true
+	c.LimitDelivery(limit)
+}
+
 // Release gives the connection back after a whole request and a whole
 // response. It is closed instead if the backend has sent anything more.
 func (c *Conn) Release() {
@@ -123,6 +144,10 @@ func (c *Conn) Release() {
 	if len(c.Buffered()) > 0 {
 		_ = c.Close()
 		return
+	}
+	if c.impatient {
+		c.impatient = false
+		c.LimitDelivery(0)
 	}
 	_ = c.SetDeadline(time.Time{})
 	c.Reused, c.idleSince = true, p.now()

@@ -1,0 +1,134 @@
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"rouse.example/rouse/interceptor/socket"
+)
+
+const (
+	// grace is how long a connection that is to be closed may still bring a request.
+	grace = 500 * time.Millisecond
+	// backlogQuiet is the pause in arrivals that shows a listener's backlog to be empty.
+	backlogQuiet = 10 * time.Millisecond
+	// shedAfter is how long a connection must have been idle to make way for a new one.
+	shedAfter = time.Second
+)
+
+// Listen opens a TCP listener whose connections are cheap to accept.
+func Listen(ctx context.Context, address string) (net.Listener, error) {
+	return socket.ListenConfig().Listen(ctx, "tcp", address)
+}
+
+// Serve accepts from a TCP listener, under TLS unless config is nil, and closes
+// it in the end. After Shutdown it returns nil.
+func (s *Server) Serve(listener net.Listener, config *tls.Config) error {
+	defer listener.Close()
+	tcp, ok := listener.(*net.TCPListener)
+	if !ok {
+		return fmt.Errorf("serve %s: not a TCP listener", listener.Addr())
+	}
+	if !s.addListener(tcp) {
+		return nil
+	}
+	defer s.running.Done()
+
+	pause := backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
+	for !s.stopping.Load() {
+		switch err := s.accept(tcp, config); {
+		case err == nil:
+			pause.Reset()
+		case s.stopping.Load():
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			// Most likely descriptors ran out. New connections wait in the backlog meanwhile.
+			s.options.Log.Warn("cannot accept a connection", "error", err)
+			s.shedIdle()
+			time.Sleep(pause.NextBackOff())
+		}
+	}
+	s.acceptBacklog(tcp, config)
+	return nil
+}
+
+func (s *Server) addListener(listener *net.TCPListener) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopping.Load() {
+		return false
+	}
+	s.listeners = append(s.listeners, listener)
+	s.running.Add(1)
+	return true
+}
+
+// acceptBacklog takes the connections that closing the listener would reset.
+func (s *Server) acceptBacklog(listener *net.TCPListener, config *tls.Config) {
+	for end := time.Now().Add(grace); !socket.Passed(end); {
+		_ = listener.SetDeadline(time.Now().Add(backlogQuiet))
+		if s.accept(listener, config) != nil {
+			return
+		}
+	}
+}
+
+func (s *Server) accept(listener *net.TCPListener, config *tls.Config) error {
+	tcp, err := listener.AcceptTCP()
+	if err != nil {
+		return err
+	}
+	c := newClient(s, tcp)
+	s.mu.Lock()
+	excess := len(s.clients) - s.options.MaxConnections
+	// Refusals take descriptors too, so there is a limit to them as well.
+	if excess > s.options.MaxConnections/8 {
+		s.mu.Unlock()
+		s.shedIdle()
+		_ = c.conn.Reset()
+		return nil
+	}
+	s.clients[c] = struct{}{}
+	s.running.Add(1)
+	s.mu.Unlock()
+	if c.unwelcome = excess >= 0; c.unwelcome {
+		s.shedIdle()
+	}
+	go c.run(config)
+	return nil
+}
+
+func (s *Server) remove(c *client) {
+	s.mu.Lock()
+	delete(s.clients, c)
+	s.mu.Unlock()
+	s.running.Done()
+}
+
+// shedIdle makes room, so that silent connections cannot lock out new ones.
+func (s *Server) shedIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.lastShed) < shedAfter {
+		return
+	}
+	s.lastShed = time.Now()
+	for client := range s.clients {
+		client.retireIfIdleFor(shedAfter)
+	}
+}
+
+// affordableConnections leaves each client a descriptor for its backend, and a quarter of all for the rest.
+func affordableConnections() int {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, 1<<24) * 3 / 8)
+}

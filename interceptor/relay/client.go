@@ -1,0 +1,233 @@
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
+	"rouse.example/rouse/interceptor/socket"
+)
+
+const (
+	// A closing connection is read until it has been quiet for lingerQuiet, and for lingerAtMost.
+	lingerQuiet  = 500 * time.Millisecond
+	lingerAtMost = 30 * time.Second
+
+	http2Preface = "PRI * HTTP/2.0\r\n\r\n"
+)
+
+var errTooManyConnections = errors.New("too many connections")
+
+// fate is what becomes of a connection after a request.
+type fate uint8
+
+const (
+	keepOpen fate = iota
+	// closeNow is for a client that has nothing more to send.
+	closeNow
+	// closeGently reads on for a while: unread bytes would make the kernel
+	// reset the connection, and the client could lose the response.
+	closeGently
+	reset
+	handedOver
+)
+
+// client is one accepted connection. While it has a request, it is that request's [admit.Exchange].
+type client struct {
+	server *Server
+	conn   *socket.Conn
+	// unwelcome says that the connection came past the limit.
+	unwelcome bool
+	fate      fate
+
+	// headBuffer holds the request's head, which rawHead, request and head alias.
+	headBuffer *socket.Buffer
+	rawHead    string
+	request    http1.Request
+	head       admit.Head
+
+	mu sync.Mutex
+	// idleSince is zero unless the connection waits for a request.
+	idleSince        time.Time
+	retiring         bool
+	parked, unparked bool
+	// standIn is the other front's exchange, once the request has moved there.
+	standIn *standIn
+}
+
+func newClient(server *Server, tcp *net.TCPConn) *client {
+	c := &client{server: server, conn: socket.New(tcp)}
+	c.conn.LimitWriteStall(server.options.StallTimeout)
+	if address, ok := tcp.RemoteAddr().(*net.TCPAddr); ok {
+		c.head.Client = address.AddrPort().Addr().Unmap()
+	}
+	return c
+}
+
+func (c *client) run(config *tls.Config) {
+	defer c.close()
+	if config != nil {
+		c.handshake(config)
+	}
+	for patience := c.server.options.HeadTimeout; c.fate == keepOpen; patience = c.server.options.IdleTimeout {
+		if c.awaitRequest(patience) && c.readHead() {
+			c.serve()
+			c.dropHead()
+		}
+	}
+}
+
+func (c *client) handshake(config *tls.Config) {
+	c.beginIdle(c.server.options.HeadTimeout)
+	err := c.conn.Handshake(context.Background(), tls.Server, config)
+	c.endIdle()
+	if err != nil {
+		c.fate = closeNow
+		if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
+			c.refuse(admit.MalformedRequest, err)
+		}
+		return
+	}
+	c.head.TLS = true
+	if c.conn.TLS().ConnectionState().NegotiatedProtocol == "h2" {
+		c.handOver(c.conn.TLS())
+	}
+}
+
+// awaitRequest waits for the first byte of the next request.
+func (c *client) awaitRequest(patience time.Duration) bool {
+	if len(c.conn.Buffered()) > 0 {
+		return true
+	}
+	c.beginIdle(patience)
+	err := c.conn.Fill()
+	c.endIdle()
+	if socket.IsTimeout(err) {
+		// A busy process may see the deadline before a request that came in time.
+		err = c.conn.TryFill()
+	}
+	if err != nil {
+		c.fate = closeNow
+	}
+	return err == nil
+}
+
+func (c *client) beginIdle(patience time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unwelcome || c.server.stopping.Load() {
+		patience = min(patience, grace)
+	}
+	c.idleSince, c.retiring = time.Now(), false
+	_ = c.conn.SetReadDeadline(c.idleSince.Add(patience))
+}
+
+func (c *client) endIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idleSince = time.Time{}
+}
+
+// retireIfIdleFor has an idle connection closed, unless it brings a request soon.
+func (c *client) retireIfIdleFor(age time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.idleSince.IsZero() && time.Since(c.idleSince) >= age && !c.retiring {
+		c.retiring = true
+		_ = c.conn.SetReadDeadline(time.Now().Add(grace))
+	}
+}
+
+// serve sees one request through, and settles the connection's fate.
+func (c *client) serve() {
+	oddity := c.request.Parse(c.rawHead)
+	switch {
+	case c.unwelcome:
+		c.refuse(admit.Overloaded, errTooManyConnections)
+	case oddity != http1.Plain:
+		c.lend(string(oddity))
+	case c.server.options.HandOffAll:
+		c.lend("relay_off")
+	default:
+		c.head.Method, c.head.Target, c.head.Path = c.request.Method, c.request.Target, c.request.Path
+		c.head.Proto, c.head.Host = "HTTP/1.1", c.request.Host
+		c.unparked = false
+		c.server.admitter.Serve(c)
+		if c.standIn != nil {
+			c.dismissStandIn()
+		} else {
+			c.skipBody()
+		}
+	}
+}
+
+// skipBody takes what is left of the request's body off the connection: all of
+// it if it was forwarded from the buffer, or the rest if the backend stopped reading.
+func (c *client) skipBody() {
+	for body := &c.request.Body; ; {
+		n, _ := body.Scan(c.conn.Buffered()) // only chunks can be broken
+		c.conn.Discard(n)
+		if body.Done() || c.fate != keepOpen {
+			return
+		}
+		_ = c.conn.SetReadDeadline(time.Time{})
+		if c.conn.FillWithin(c.server.options.StallTimeout) != nil {
+			c.fate = closeNow
+		}
+	}
+}
+
+// endHead ends a final response's head, and says whether the connection ends too.
+func (c *client) endHead(out []byte, bodyAbandoned bool) []byte {
+	switch {
+	case bodyAbandoned || c.server.draining.Load():
+		c.fate = closeGently
+	case c.fate != keepOpen:
+	case c.request.Close:
+		c.fate = closeNow
+	default:
+		return append(out, "\r\n"...)
+	}
+	return append(out, "Connection: close\r\n\r\n"...)
+}
+
+func (c *client) refuse(reason admit.Reason, err error) {
+	c.fate = closeGently
+	c.Answer(c.server.admitter.Refuse(reason, err))
+}
+
+func (c *client) close() {
+	defer c.server.remove(c)
+	if cause := recover(); cause != nil {
+		c.server.options.Log.Error("panic while serving a request", "cause", cause, "stack", string(debug.Stack()))
+		if c.standIn != nil {
+			close(c.standIn.dismissed)
+		}
+		c.fate = reset
+	}
+	switch c.fate {
+	case handedOver:
+		return
+	case reset:
+		_ = c.conn.Reset()
+		return
+	}
+	if c.fate == closeGently || len(c.conn.Buffered()) > 0 {
+		c.linger()
+	}
+	_ = c.conn.Close()
+}
+
+func (c *client) linger() {
+	_ = c.conn.CloseWrite()
+	_ = c.conn.SetReadDeadline(time.Now().Add(lingerAtMost))
+	for err := error(nil); err == nil; err = c.conn.FillWithin(lingerQuiet) {
+		c.conn.Discard(len(c.conn.Buffered()))
+	}
+}

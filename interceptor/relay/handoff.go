@@ -1,0 +1,133 @@
+package relay
+
+import (
+	"errors"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
+)
+
+// handOffs is the listener through which connections reach net/http.
+type handOffs struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	close  func()
+}
+
+func newHandOffs() *handOffs {
+	closed := make(chan struct{})
+	return &handOffs{conns: make(chan net.Conn), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
+}
+
+func (h *handOffs) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handOffs) Close() error {
+	h.close()
+	return nil
+}
+
+func (h *handOffs) Addr() net.Addr { return &net.TCPAddr{} }
+
+// give closes conn if net/http has stopped.
+func (h *handOffs) give(conn net.Conn) {
+	_ = conn.SetDeadline(time.Time{})
+	select {
+	case h.conns <- conn:
+	case <-h.closed:
+		_ = conn.Close()
+	}
+}
+
+// handOver gives an HTTP/2 connection away for good.
+func (c *client) handOver(conn net.Conn) {
+	c.server.admitter.HandedOff("http2")
+	c.fate = handedOver
+	c.server.handOffs.give(conn)
+}
+
+// lend has net/http serve the request whose head has just been read.
+func (c *client) lend(reason string) {
+	body, err := http1.RequestBody(c.rawHead)
+	// net/http would wait for more, to see whether these are the preface of HTTP/2.
+	if len(c.rawHead) < len("PRI * HTTP/2.0") || strings.HasPrefix(c.rawHead, "PRI * HTTP/2.0") {
+		err = errors.New("malformed request line")
+	}
+	if err != nil {
+		c.refuse(admit.MalformedRequest, err)
+		return
+	}
+	c.server.admitter.HandedOff(reason)
+	loan := newLoan(c, body)
+	c.server.handOffs.give(loan)
+	c.fate = loan.reclaim()
+}
+
+// standIn is the general front's exchange for a request that the relay had
+// begun to serve when its backend turned out to speak HTTP/2. The request keeps
+// its place, its deadline and its count.
+type standIn struct {
+	admit.Exchange
+	loan      *Loan
+	dismissed chan struct{}
+}
+
+func (c *client) forwardThroughStandIn(attempt *admit.Attempt) admit.Result {
+	if c.standIn == nil && !c.findStandIn() {
+		return admit.Result{Outcome: admit.ClientGone, Err: errors.New("net/http did not take the request")}
+	}
+	return c.standIn.Forward(attempt)
+}
+
+func (c *client) findStandIn() bool {
+	c.server.admitter.HandedOff("h2c_backend")
+	loan := newLoan(c, c.request.Body)
+	loan.standIns = make(chan *standIn)
+	c.server.handOffs.give(loan)
+	select {
+	case <-loan.returned:
+		loan.reclaim()
+		c.fate = closeGently
+		return false
+	case standIn := <-loan.standIns:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.standIn = standIn; c.unparked {
+			standIn.Unpark()
+		}
+		return true
+	}
+}
+
+func (c *client) dismissStandIn() {
+	standIn := c.standIn
+	c.standIn = nil
+	close(standIn.dismissed)
+	c.fate = standIn.loan.reclaim()
+}
+
+// Resume must be offered each lent request's exchange. If the relay has already
+// begun to serve the request, Resume finishes it through the exchange, from
+// another goroutine, and returns true. Otherwise the request is the caller's to serve.
+func (l *Loan) Resume(exchange admit.Exchange) bool {
+	if l.standIns == nil {
+		return false
+	}
+	standIn := &standIn{Exchange: exchange, loan: l, dismissed: make(chan struct{})}
+	select {
+	case l.standIns <- standIn:
+		<-standIn.dismissed
+	case <-l.returned:
+	}
+	return true
+}

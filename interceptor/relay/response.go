@@ -1,0 +1,153 @@
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"rouse.example/rouse/interceptor/http1"
+	"rouse.example/rouse/interceptor/socket"
+)
+
+const (
+	maxResponseHeadBytes = 1 << 20
+	// maxInterim bounds the 1xx responses to one request.
+	maxInterim = 100
+)
+
+// clientError is a failure to write to the client.
+type clientError struct{ error }
+
+func (e clientError) Unwrap() error { return e.error }
+
+// relayResponse copies any interim responses and then the final one.
+func (f *forwarding) relayResponse() error {
+	for range maxInterim + 1 {
+		length, err := f.readHead()
+		if err != nil {
+			return fmt.Errorf("read response head: %w", err)
+		}
+		if err := f.sendHead(length); err != nil {
+			return err
+		}
+		if f.result.Status != 0 {
+			err := f.copyBody()
+			f.result.BodyBytes = f.response.Body.DataBytes()
+			return err
+		}
+	}
+	return fmt.Errorf("over %d interim responses", maxInterim)
+}
+
+// readHead parses the next head where it lies in the backend's buffer, and returns its length.
+func (f *forwarding) readHead() (int, error) {
+	for searched := 0; ; {
+		data := f.backend.Buffered()
+		f.heard = f.heard || len(data) > 0
+		if length := http1.HeadLength(data, searched); length > 0 {
+			err := f.response.Parse(alias(data[:length]), f.client.request.Method)
+			if err == nil && f.response.Status == http.StatusSwitchingProtocols {
+				err = errors.New("protocol switch that was not asked for")
+			}
+			return length, err
+		}
+		if searched = len(data); searched > maxResponseHeadBytes {
+			return 0, fmt.Errorf("over %d bytes", maxResponseHeadBytes)
+		}
+		err := f.awaitBackend(f.headDeadline(), f.backend.Fill)
+		// An upload moves the deadline while it runs.
+		if err != nil && (!socket.IsTimeout(err) || socket.Passed(f.headDeadline())) {
+			return 0, err
+		}
+	}
+}
+
+// headDeadline counts the header timeout from the end of the request.
+func (f *forwarding) headDeadline() time.Time {
+	sent := f.started
+	if f.attendant != nil && f.attendant.uploads {
+		sent = f.attendant.uploadEnd()
+	}
+	return socket.Earliest(f.attempt.Deadline, socket.After(sent, f.attempt.HeaderTimeout))
+}
+
+// sendHead writes the parsed head and, in the same write, what has come of the body.
+func (f *forwarding) sendHead(length int) error {
+	buffer := socket.NewBuffer(len(f.backend.Buffered()) + headroom)
+	defer buffer.Free()
+	out := f.response.AppendHead(buffer.Bytes[:0])
+	f.backend.Discard(length)
+	if f.response.Status < http.StatusOK {
+		return f.write(append(out, "\r\n"...))
+	}
+	f.result.Status = f.response.Status
+	out = http1.AppendFields(out, f.attempt.AddToResponse...)
+	return f.sendBuffered(f.client.endHead(out, f.abandonsUpload()))
+}
+
+// abandonsUpload reports whether the response leaves part of the request's body unwanted.
+func (f *forwarding) abandonsUpload() bool {
+	if f.attendant == nil || !f.attendant.uploads {
+		return f.spoiled
+	}
+	return !f.attendant.received.Load() && !f.backendReadsOn()
+}
+
+// backendReadsOn reports whether the backend, having answered early, is taken
+// to want the rest of the body still (RFC 9112, section 9.5).
+func (f *forwarding) backendReadsOn() bool {
+	return f.response.Status < http.StatusMultipleChoices && !f.response.Close
+}
+
+func (f *forwarding) copyBody() error {
+	for body := &f.response.Body; !body.Done(); {
+		err := f.awaitBackend(f.attempt.Deadline, f.backend.Fill)
+		if errors.Is(err, io.EOF) && body.EndsAtClose() {
+			return f.write([]byte("0\r\n\r\n"))
+		}
+		if err != nil {
+			return fmt.Errorf("read response body: %w", err)
+		}
+		if err := f.sendBuffered(nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendBuffered writes out, and after it the body's bytes from the backend's
+// buffer. Chunks pass as they are, up to the first byte that breaks them.
+func (f *forwarding) sendBuffered(out []byte) error {
+	piece := f.backend.Buffered()
+	n, broken := f.response.Body.Scan(piece)
+	switch piece = piece[:n]; {
+	case n > 0 && f.response.Body.EndsAtClose():
+		if out == nil {
+			buffer := socket.NewBuffer(n + headroom)
+			defer buffer.Free()
+			out = buffer.Bytes[:0]
+		}
+		out = append(strconv.AppendInt(out, int64(n), 16), "\r\n"...)
+		out = append(append(out, piece...), "\r\n"...)
+	case out != nil:
+		out = append(out, piece...)
+	default:
+		out = piece
+	}
+	err := f.write(out)
+	f.backend.Discard(n)
+	if broken != nil {
+		return fmt.Errorf("read response body: %w", broken)
+	}
+	return err
+}
+
+func (f *forwarding) write(p []byte) error {
+	if _, err := f.client.conn.Write(p); err != nil {
+		return clientError{fmt.Errorf("write response: %w", err)}
+	}
+	return nil
+}
