@@ -7,12 +7,14 @@ tool (
 	google.golang.org/protobuf/cmd/protoc-gen-go
 	rouse.example/rouse/tools/image
 	rouse.example/rouse/tools/protoc
+	rouse.example/rouse/tools/values
 	sigs.k8s.io/controller-tools/cmd/controller-gen
 )
 
 require (
 	github.com/bufbuild/protocompile v0.14.1
 	github.com/google/go-containerregistry v0.22.1
+	go.yaml.in/yaml/v3 v3.0.4
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261222204925-9fdfd382df7f
 	google.golang.org/protobuf v1.36.12
 )
@@ -53,7 +55,6 @@ require (
 	go.opentelemetry.io/otel/sdk v1.43.0 // indirect
 	go.opentelemetry.io/otel/trace v1.43.0 // indirect
 	go.yaml.in/yaml/v2 v2.4.4 // indirect
-	go.yaml.in/yaml/v3 v3.0.4 // indirect
 	golang.org/x/mod v0.39.0 // indirect
 	golang.org/x/net v0.58.0 // indirect
 	golang.org/x/sync v0.23.0 // indirect
