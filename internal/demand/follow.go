@@ -61,7 +61,10 @@ func (ms *Meters) Follow(ctx context.Context, send func(*Report) error) error {
 			lastBeat = report.Uptime
 		}
 		if scope == Urgent {
-			time.Sleep(urgentGap)
+			select {
+			case <-ctx.Done():
+			case <-time.After(urgentGap):
+			}
 		}
 		select {
 		case <-ctx.Done():
