@@ -2,6 +2,7 @@ package keda
 
 import (
 	"slices"
+	"strconv"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
@@ -21,14 +22,23 @@ const (
 	HTTPScaledObjectKey = "httpScaledObject"
 	// InterceptorTargetKey scales the interceptors themselves, on the requests of all routes.
 	InterceptorTargetKey = "interceptorTargetPendingRequests"
+	// WakeOnlyKey makes a workload wake and sleep with a route, but not scale on its load.
+	WakeOnlyKey = "wakeOnly"
 )
 
 // Trigger is one entry of a ScaledObject's triggers.
 type Trigger struct {
-	Type       string                         `json:"type"`
-	Name       string                         `json:"name"`
-	MetricType autoscalingv2.MetricTargetType `json:"metricType"`
-	Metadata   map[string]string              `json:"metadata"`
+	Type             string                         `json:"type"`
+	Name             string                         `json:"name"`
+	MetricType       autoscalingv2.MetricTargetType `json:"metricType"`
+	Metadata         map[string]string              `json:"metadata"`
+	UseCachedMetrics bool                           `json:"useCachedMetrics"`
+}
+
+// WakeOnly reports whether the trigger only keeps its workload awake.
+func (t Trigger) WakeOnly() bool {
+	wakeOnly, _ := strconv.ParseBool(t.Metadata[WakeOnlyKey])
+	return wakeOnly
 }
 
 // RouteRef is a route as a trigger names it.
@@ -65,4 +75,12 @@ func (s *ScaledObject) Routes() []RouteRef {
 		}
 	}
 	return refs
+}
+
+// ScalesOn reports whether a trigger names the route for its load, as that of the route's own workload does.
+func (s *ScaledObject) ScalesOn(ref RouteRef) bool {
+	return slices.ContainsFunc(s.Triggers, func(trigger Trigger) bool {
+		named, ok := trigger.Route(s.Namespace)
+		return ok && named == ref && !trigger.WakeOnly()
+	})
 }
