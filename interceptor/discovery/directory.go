@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"rouse.example/rouse/interceptor/gate"
-	"rouse.example/rouse/interceptor/readiness"
 	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/internal/route"
 )
@@ -25,7 +24,6 @@ type directory struct {
 	watches *watches
 	config  Config
 	gates   Gates
-	prober  *readiness.Prober
 	clients clients
 	named   map[route.ServicePort]struct{}
 
@@ -57,7 +55,7 @@ type publishedPort struct {
 func newDirectory(w *watches, config Config, gates Gates, clients clients) *directory {
 	d := &directory{
 		watches: w, config: config, gates: gates, clients: clients,
-		prober: readiness.NewProber(), entries: map[types.NamespacedName]*entry{},
+		entries: map[types.NamespacedName]*entry{},
 	}
 	waiters := newWaiters()
 	gates.OnWaiting(waiters.announce)

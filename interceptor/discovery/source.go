@@ -28,6 +28,7 @@ import (
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/interceptor/gate"
+	"rouse.example/rouse/interceptor/readiness"
 	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/internal/route"
 )
@@ -71,11 +72,13 @@ type Source struct {
 	ready    atomic.Bool
 }
 
+// clients are the ways out of the process.
 type clients struct {
 	routes     dynamic.Interface
 	core       coreclient.CoreV1Interface
 	discovery  discoveryclient.DiscoveryV1Interface
 	lookupHost func(ctx context.Context, host string) ([]string, error)
+	probe      func(ctx context.Context, plan readiness.Plan, ready bool, report func(ready bool))
 }
 
 // New returns a Source that has not contacted the cluster yet.
@@ -88,7 +91,7 @@ func New(cluster *rest.Config, config Config, admitter Admitter, gates Gates, lo
 }
 
 func connect(cluster *rest.Config) (c clients, err error) {
-	c.lookupHost = net.DefaultResolver.LookupHost
+	c.lookupHost, c.probe = net.DefaultResolver.LookupHost, readiness.NewProber().Follow
 	cluster = rest.CopyConfig(cluster)
 	// Each watch backs off by itself; a shared limit would make many wakes queue for their first list.
 	cluster.QPS = -1

@@ -173,7 +173,7 @@ func (d *directory) adjustProbes(e *entry, c *candidate, wanted bool) {
 	c.stopProbing = stop
 	plan, admitted := c.plan, c.admitted
 	d.watches.tasks.Go(func() {
-		d.prober.Follow(ctx, plan, admitted, func(ready bool) {
+		d.clients.probe(ctx, plan, admitted, func(ready bool) {
 			d.update(ctx, e, func() { c.admitted = ready })
 		})
 	})
