@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/features"
@@ -40,6 +41,11 @@ import (
 )
 
 const namespace = "shop"
+
+func TestMain(m *testing.M) {
+	utilruntime.ErrorHandlers = nil // one of them sleeps by the real clock, which is decades ahead of the fake one
+	m.Run()
+}
 
 var web = route.ServicePort{Namespace: namespace, Service: "web", Port: 80}
 

@@ -199,7 +199,7 @@ func (d *directory) describe(e *entry, p *publishedPort, listed map[string]bool)
 		number := s.portNumber(port)
 		for _, endpoint := range s.ready {
 			if _, seen := byPod[endpoint.pod]; number != 0 && listed[endpoint.pod] && (!seen || endpoint.ip.Is6() == e.service.ipv6) {
-				byPod[endpoint.pod] = port.backend(endpoint.ip, number, endpoint.pod)
+				byPod[endpoint.pod] = port.backend(endpoint.ip, number, e.service.salt+endpoint.pod)
 			}
 		}
 	}

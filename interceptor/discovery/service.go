@@ -26,10 +26,15 @@ type service struct {
 	externalName string
 	// ipv6 is the family to use for a pod that has both.
 	ipv6 bool
+	// salt goes before the identity of an endpoint that has no pod's UID, to make its session cookie hard to guess.
+	salt string
 }
 
 func readService(from *corev1.Service) service {
 	s := service{ports: from.Spec.Ports}
+	if len(from.Spec.Selector) == 0 {
+		s.salt = string(from.UID)
+	}
 	if from.Spec.Type == corev1.ServiceTypeExternalName {
 		s.externalName = from.Spec.ExternalName
 		return s
