@@ -21,7 +21,7 @@ type entry struct {
 
 	route *Route
 	node  *node
-	// rank is the position among the node's entries, if it has an index.
+	// rank is the position among the node's entries.
 	rank int
 
 	// claimed and granted are set only where namespaces overlap.
@@ -46,6 +46,7 @@ func Compile(routes []*Route, options Options) (*Table, []Problem) {
 	entries, crowded := t.addEntries()
 	for _, n := range crowded {
 		slices.SortFunc(n.entries, precedence)
+		n.reindex()
 	}
 	if !options.ShareHosts {
 		t.guardClaims(entries)
@@ -57,9 +58,9 @@ func Compile(routes []*Route, options Options) (*Table, []Problem) {
 		}
 	}
 	for _, n := range crowded {
-		n.dropUnreachable()
-		if len(n.entries) > indexAbove {
-			n.index = newHeaderIndex(n.entries)
+		before := len(n.entries)
+		if n.dropUnreachable(); len(n.entries) < before {
+			n.reindex()
 		}
 	}
 	problems = append(problems, conflicts(entries)...)
@@ -152,7 +153,13 @@ func childOf(children map[string]*node, name string) *node {
 
 // precedence orders the entries of one node, the winner first.
 func precedence(a, b *entry) int {
-	return cmp.Or(-compareHeaderCounts(a, b), seniority(a.route, b.route))
+	if order := compareHeaderCounts(b, a); order != 0 {
+		return order
+	}
+	if a.route != b.route {
+		return seniority(a.route, b.route)
+	}
+	return slices.CompareFunc(a.Headers, b.Headers, compareHeaderMatch)
 }
 
 func compareHeaderCounts(a, b *entry) int {

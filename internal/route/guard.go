@@ -123,26 +123,27 @@ func (s *victimSearch) along(n *node, path string) bool {
 			return true
 		}
 	}
-	for _, other := range n.entries {
-		if !other.granted {
-			continue
-		}
-		if s.loses(other) && (n != s.taker.node || precedence(s.taker, other) < 0) {
-			s.found = other
-			return true
-		}
-		if headersCover(other.Headers, s.taker.Headers) {
-			return true // None of the requests would have got further.
+	// The search ends at the first entry that loses requests, or that would have got them all.
+	var first *entry
+	for rivals := range n.rivals(s.taker.Headers) {
+		i := slices.IndexFunc(rivals, func(other *entry) bool {
+			return s.loses(other) || other.granted && headersCover(other.Headers, s.taker.Headers)
+		})
+		if i >= 0 && (first == nil || rivals[i].rank < first.rank) {
+			first = rivals[i]
 		}
 	}
-	return false
+	if first != nil && s.loses(first) {
+		s.found = first
+	}
+	return first != nil
 }
 
 // below finds the earliest claim that loses among the longer paths.
 func (s *victimSearch) below(n *node) {
 	for _, child := range n.children {
 		for _, other := range child.entries {
-			if other.granted && s.loses(other) && (s.found == nil || claimOrder(other, s.found) < 0) {
+			if s.loses(other) && (s.found == nil || claimOrder(other, s.found) < 0) {
 				s.found = other
 			}
 		}
@@ -151,6 +152,9 @@ func (s *victimSearch) below(n *node) {
 }
 
 func (s *victimSearch) loses(other *entry) bool {
+	if !other.granted || other.node == s.taker.node && other.rank < s.taker.rank {
+		return false
+	}
 	namespace, owner := s.taker.route.Key.Namespace, other.route
 	return owner.Key.Namespace != namespace && !headersExclude(other.Headers, s.taker.Headers) &&
 		!slices.Contains(owner.SharedWith, namespace) && !slices.Contains(owner.SharedWith, everyNamespace)

@@ -1,5 +1,10 @@
 package route
 
+import (
+	"iter"
+	"slices"
+)
+
 // indexAbove is the number of entries at one prefix past which a lookup by header value is quicker than trying each.
 const indexAbove = 8
 
@@ -15,6 +20,36 @@ type valueIndex struct {
 	entries map[string][]*entry
 }
 
+// reindex follows a change to the node's entries.
+func (n *node) reindex() {
+	for rank, e := range n.entries {
+		e.rank = rank
+	}
+	if n.index = nil; len(n.entries) > indexAbove {
+		n.index = newHeaderIndex(n.entries)
+	}
+}
+
+// rivals yields lists, each in order of precedence, that hold at least the entries which do not exclude these headers.
+func (n *node) rivals(headers []HeaderMatch) iter.Seq[[]*entry] {
+	return func(yield func([]*entry) bool) {
+		if n.index == nil {
+			yield(n.entries)
+			return
+		}
+		lists := [][]*entry{n.index.rest}
+		for _, values := range n.index.byValue {
+			i := slices.IndexFunc(headers, func(h HeaderMatch) bool { return h.Name == values.name && h.Value != nil })
+			if i < 0 {
+				yield(n.entries)
+				return
+			}
+			lists = append(lists, values.entries[*headers[i].Value])
+		}
+		slices.Values(lists)(yield)
+	}
+}
+
 func newHeaderIndex(entries []*entry) *headerIndex {
 	uses := map[Field]int{}
 	for _, e := range entries {
@@ -26,8 +61,7 @@ func newHeaderIndex(entries []*entry) *headerIndex {
 	}
 	index := &headerIndex{}
 	byName := map[string]map[string][]*entry{}
-	for rank, e := range entries {
-		e.rank = rank
+	for _, e := range entries {
 		var rarest Field
 		for _, header := range e.Headers {
 			if header.Value == nil {
