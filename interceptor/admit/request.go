@@ -19,9 +19,11 @@ type request struct {
 	start    time.Time
 
 	plan *plan
-	// to is the plan's target, or its fallback since fellBack.
-	to       *destination
-	fellBack time.Time
+	// to is the plan's target or its fallback, since turned.
+	to     *destination
+	turned time.Time
+	// dismissal is the failure that ended a wait there, though it may be over by now.
+	dismissal *gate.Failure
 	// static is the static route that matched. Such a request is not counted.
 	static *route.Static
 	// counted is the account whose meter counts the request, if any.
@@ -82,7 +84,8 @@ func (r *request) follow(p *plan, now time.Time) bool {
 		r.fail(NoRoute, nil)
 		return false
 	}
-	r.plan, r.to, r.fellBack = p, p.target, time.Time{}
+	r.plan = p
+	r.turnTo(p.target, now)
 	r.static = p.route.MatchStatic(r.head.Host, r.head.Path, r.ex)
 	if r.static != nil {
 		r.countIn(nil, now)
@@ -93,12 +96,15 @@ func (r *request) follow(p *plan, now time.Time) bool {
 	} else {
 		r.countIn(p.account, now)
 	}
-	r.waiter.Wish.Session = 0
 	if p.route.Session != nil {
 		r.waiter.Wish.Session = readSession(r.ex, p.route.Session.Cookie)
 	}
 	r.polling = p.route.WaitingPage && waitingpage.IsPoll(r.head.Method, r.ex)
 	return true
+}
+
+func (r *request) turnTo(to *destination, now time.Time) {
+	r.to, r.turned, r.dismissal, r.waiter.Wish = to, now, nil, gate.Wish{}
 }
 
 // reroute moves a request whose route has changed, and reports whether it still

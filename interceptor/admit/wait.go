@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"time"
 
 	"rouse.example/rouse/interceptor/gate"
@@ -25,7 +26,10 @@ func (r *request) wait() bool {
 			return false
 		}
 		connected := r.ex.Park(until)
-		r.pod = g.Leave(&r.waiter)
+		r.pod, r.dismissal = g.Leave(&r.waiter)
+		if g != r.to.gate {
+			r.dismissal = nil // A failing dependency is no longer waited for.
+		}
 		if !connected || r.pod != nil {
 			r.endWait(connected)
 			return connected
@@ -84,7 +88,7 @@ func (r *request) answerWithoutWaiting(now time.Time) bool {
 		return true
 	}
 	if !r.onFallback() {
-		giveUp := r.to.gate.Failure() != nil || passed(r.patience(), now)
+		giveUp := r.failure() != nil || passed(r.patience(), now)
 		if wake, waking := r.askToWake(now); waking {
 			// Whoever is answered at once never waits the timeout out, so the wake's age counts.
 			stuck := r.plan.fallback != nil && wake.age >= r.plan.readinessTimeout
@@ -101,10 +105,10 @@ func (r *request) answerWithoutWaiting(now time.Time) bool {
 				r.endPoll()
 				return true
 			}
-			r.to, r.fellBack, r.waiter.Wish = r.plan.fallback, now, gate.Wish{}
+			r.turnTo(r.plan.fallback, now)
 		}
 	}
-	switch failure := r.to.gate.Failure(); {
+	switch failure := r.failure(); {
 	case failure != nil:
 		r.fail(Reason(failure.Reason), failure)
 	case passed(r.deadline(), now), passed(r.patience(), now):
@@ -115,9 +119,15 @@ func (r *request) answerWithoutWaiting(now time.Time) bool {
 	return true
 }
 
+// failure returns why waiting for the present destination is in vain, or nil.
+func (r *request) failure() *gate.Failure { return cmp.Or(r.dismissal, r.to.gate.Failure()) }
+
 // askToWake notes that the request finds its route, or a dependency, without a
 // pod, and returns how far that wake has come. It reports false if there is none.
 func (r *request) askToWake(now time.Time) (progress, bool) {
+	if r.failure() != nil {
+		return progress{}, false
+	}
 	var wake progress
 	waking := false
 	for _, p := range [...]*plan{r.sleepingDependency(), r.plan} {
@@ -128,7 +138,7 @@ func (r *request) askToWake(now time.Time) (progress, bool) {
 			}
 		}
 	}
-	return wake, waking && r.to.gate.Failure() == nil
+	return wake, waking
 }
 
 // hasStandIn reports whether the request gets a placeholder or a waiting page instead of being held.
@@ -164,7 +174,7 @@ func (r *request) miss() {
 // patience is when the request stops waiting for a pod of its present destination, or zero.
 func (r *request) patience() time.Time {
 	if r.onFallback() {
-		return r.fellBack.Add(fallbackWait)
+		return r.turned.Add(fallbackWait)
 	}
 	return after(r.start, r.plan.readinessTimeout)
 }

@@ -21,6 +21,7 @@ type Waiter struct {
 	index    int
 	pinnedTo *Pod
 	granted  *Pod
+	failure  *Failure
 }
 
 // Enqueue makes w wait for a pod. It is woken, perhaps before Enqueue returns,
@@ -43,9 +44,9 @@ func (g *Gate) Watch(w *Waiter) {
 	g.announce()
 }
 
-// Leave ends w's wait, and returns the pod that it was granted, if any. The
-// gate does not wake w after that.
-func (g *Gate) Leave(w *Waiter) *Pod {
+// Leave ends w's wait. It returns the pod that w was granted, or the failure
+// that it was woken for, or neither. The gate does not wake w after that.
+func (g *Gate) Leave(w *Waiter) (*Pod, *Failure) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if w.in != nil {
@@ -58,9 +59,9 @@ func (g *Gate) Leave(w *Waiter) *Pod {
 		g.serveQueue()
 		g.announce()
 	}
-	p := w.granted
-	w.granted = nil
-	return p
+	p, failure := w.granted, w.failure
+	w.granted, w.failure = nil, nil
+	return p, failure
 }
 
 func (g *Gate) join(q *queue, w *Waiter) {
@@ -89,7 +90,7 @@ func (g *Gate) serveWatchers() {
 	}
 	g.endInterest()
 	for len(g.watchers) > 0 {
-		g.watchers.next().Request.Unpark()
+		dismiss(g.watchers.next(), g.failure)
 	}
 }
 
@@ -98,7 +99,7 @@ func (g *Gate) serveQueue() {
 	for len(g.queue) > 0 {
 		w := g.queue[0]
 		if v.condition == Failing {
-			g.queue.next().Request.Unpark()
+			dismiss(g.queue.next(), g.failure)
 			continue
 		}
 		if p := v.bySession(w.Wish.Session); p != nil {
@@ -151,6 +152,11 @@ func (g *Gate) nextPinned(p *Pod) *Waiter {
 	g.pinned--
 	p.queued.Add(-1)
 	return w
+}
+
+func dismiss(w *Waiter, failure *Failure) {
+	w.failure = failure
+	w.Request.Unpark()
 }
 
 func grant(w *Waiter, p *Pod) {
