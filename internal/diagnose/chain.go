@@ -15,6 +15,8 @@ import (
 type Chain struct {
 	Route             *route.Route
 	Service, Fallback *Service
+	// AllowExternalNames is the installation's setting of that name.
+	AllowExternalNames bool
 	// Serving says that the Service has a ready endpoint.
 	Serving bool
 	// KEDAMissing says that the cluster does not have the kind ScaledObject.
@@ -41,13 +43,16 @@ func (c Chain) Target() (keda.Target, bool) {
 // Findings lists the broken links, in the order in which a request meets them.
 func (c Chain) Findings() []Finding {
 	var findings []Finding
-	for _, finding := range []*Finding{Reach(c.Route.Target, c.Service), c.workload(), c.scaledObject(), c.fallback()} {
+	for _, finding := range []*Finding{c.Unreachable(), c.workload(), c.scaledObject(), c.fallback()} {
 		if finding != nil {
 			findings = append(findings, *finding)
 		}
 	}
 	return findings
 }
+
+// Unreachable says why requests cannot get to the route's Service and port, if they cannot.
+func (c Chain) Unreachable() *Finding { return reach(c.Route.Target, c.Service, c.AllowExternalNames) }
 
 func (c Chain) workload() *Finding {
 	target, ok := c.Target()
@@ -84,17 +89,17 @@ func (c Chain) scaledObject() *Finding {
 		if c.Route.Kind == route.InterceptorRoute {
 			key = keda.InterceptorRouteKey
 		}
-		return &Finding{ScaledObjectNotFound, "No ScaledObject names this route, so nothing wakes it",
+		return &Finding{ScaledObjectNotFound, "No ScaledObject scales on this route, so nothing wakes it",
 			fmt.Sprintf("create one in namespace %s with an external-push trigger that has %s: %s", c.Route.Key.Namespace, key, c.Route.Key.Name)}
 	}
 	return Readiness(c.ScaledObject)
 }
 
 func (c Chain) fallback() *Finding {
-	if c.Route.Fallback == nil || c.Fallback != nil && c.Fallback.ExternalName {
+	if c.Route.Fallback == nil {
 		return nil
 	}
-	finding := Reach(*c.Route.Fallback, c.Fallback)
+	finding := reach(*c.Route.Fallback, c.Fallback, c.AllowExternalNames)
 	if finding != nil {
 		finding.Cause = "The fallback " + finding.Cause
 	}
@@ -119,27 +124,50 @@ func Readiness(so *keda.ScaledObject) *Finding {
 // The workload function may return nil.
 func Scaler(r *route.Route, service *Service, naming []*keda.ScaledObject, workload func(keda.Target) *Workload) *keda.ScaledObject {
 	own, generated := Chain{Route: r}.Target()
-	if generated {
-		naming = slices.DeleteFunc(slices.Clone(naming), func(so *keda.ScaledObject) bool { return !so.Target.Same(own) })
-	}
+	naming = slices.DeleteFunc(slices.Clone(naming), func(so *keda.ScaledObject) bool {
+		return generated && !so.Target.Same(own)
+	})
 	if len(naming) == 0 {
 		return nil
 	}
+	const (
+		selected = iota
+		namedAlike
+		possible
+		unselected
+		follower
+	)
+	ref := keda.RouteRef{Kind: r.Kind, Key: r.Key}
 	rank := func(so *keda.ScaledObject) int {
 		if w := workload(so.Target); service != nil && len(service.Selector) > 0 && w != nil && w.Template != nil {
-			if _, found := service.unselected(w.Template, false); found {
-				return 3
+			if _, found := service.unselected(w.Template, false); !found {
+				return selected
 			}
-			return 0
+			if so.ScalesOn(ref) {
+				return unselected
+			}
 		}
-		if so.Name == r.Key.Name || so.Target.Name == r.Target.Service {
-			return 1
+		switch {
+		case !so.ScalesOn(ref):
+			return follower
+		case so.Name == r.Key.Name || so.Target.Name == r.Target.Service:
+			return namedAlike
+		default:
+			return possible
 		}
-		return 2
 	}
-	return slices.MinFunc(naming, func(a, b *keda.ScaledObject) int {
+	best := slices.MinFunc(naming, func(a, b *keda.ScaledObject) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
 	})
+	if rank(best) == follower {
+		return nil
+	}
+	return best
+}
+
+// Rejected is the finding for a generated ScaledObject that the API server or KEDA's webhook refused.
+func Rejected(err error) Finding {
+	return Finding{ScaledObjectRejected, "The cluster refused to " + quote(err.Error()), "change the route, or remove what stands in the way"}
 }
 
 // Pause says that an annotation keeps KEDA from waking the ScaledObject's workload, if one does.
@@ -165,7 +193,7 @@ func NotStarted(so *keda.ScaledObject) Finding {
 func Refused(target route.ServicePort, service *Service) Finding {
 	podPort := "the Service's targetPort"
 	if service != nil {
-		if port, ok := service.port(target); ok {
+		if port, err := target.Resolve(service.Ports); err == nil {
 			podPort = "port " + portText(port.TargetPort.IntVal, port.TargetPort.StrVal)
 		}
 	}

@@ -29,47 +29,23 @@ func FromService(s *corev1.Service) *Service {
 	}
 }
 
-// Reach says why requests cannot get to that port of the Service, which is nil if it does not exist.
-func Reach(target route.ServicePort, service *Service) *Finding {
+// reach says why requests cannot get to that port of the Service, which is nil if it does not exist.
+func reach(target route.ServicePort, service *Service, allowExternalNames bool) *Finding {
 	name := target.Namespace + "/" + target.Service
-	if service == nil {
+	switch {
+	case service == nil:
 		return &Finding{ServiceNotFound, fmt.Sprintf("Service %s does not exist", name), "create it, or correct the name in the route"}
-	}
-	if service.ExternalName {
-		return &Finding{ServiceExternalName, fmt.Sprintf("Service %s is of type ExternalName, so it has no pods", name),
+	case service.ExternalName && !allowExternalNames:
+		return &Finding{ServiceExternalName, fmt.Sprintf("Service %s is an ExternalName, which leads out of the namespace", name),
 			"name the Service that selects the app's pods"}
+	case len(service.Ports) == 0 && target.Port != 0:
+		return nil // It is a mere DNS name, and the number is the pods' own.
 	}
-	if _, ok := service.port(target); ok {
-		return nil
+	if _, err := target.Resolve(service.Ports); err != nil {
+		cause, fix, _ := strings.Cut(err.Error(), "; ")
+		return &Finding{PortNotFound, cause, fix}
 	}
-	return &Finding{PortNotFound, fmt.Sprintf("Service %s has no port %s", name, portText(target.Port, target.PortName)), service.portChoices()}
-}
-
-func (s *Service) port(target route.ServicePort) (corev1.ServicePort, bool) {
-	for _, p := range s.Ports {
-		if p.Name == target.PortName && p.Name != "" || p.Port == target.Port {
-			return p, true
-		}
-	}
-	return corev1.ServicePort{}, false
-}
-
-func (s *Service) portChoices() string {
-	var choices []string
-	for _, port := range s.Ports {
-		if port.Protocol != "" && port.Protocol != corev1.ProtocolTCP {
-			continue
-		}
-		choice := fmt.Sprint(port.Port)
-		if port.Name != "" {
-			choice += fmt.Sprintf(" (%q)", port.Name)
-		}
-		choices = append(choices, choice)
-	}
-	if len(choices) == 0 {
-		return "add a TCP port to the Service"
-	}
-	return "choose " + quote(strings.Join(choices, " or "))
+	return nil
 }
 
 // controllerLabels are put on pods by their controller, so no template has them.
@@ -91,8 +67,8 @@ func (s *Service) unselected(template *Template, hasEndpoints bool) (label strin
 
 // unknownTargetPort returns the port's named targetPort if no container of the template has it.
 func (s *Service) unknownTargetPort(target route.ServicePort, template *Template) (name string, found bool) {
-	port, ok := s.port(target)
-	if !ok || len(s.Selector) == 0 || port.TargetPort.Type != intstr.String || slices.Contains(template.PortNames, port.TargetPort.StrVal) {
+	port, err := target.Resolve(s.Ports)
+	if err != nil || len(s.Selector) == 0 || port.TargetPort.Type != intstr.String || slices.Contains(template.PortNames, port.TargetPort.StrVal) {
 		return "", false
 	}
 	return port.TargetPort.StrVal, true
