@@ -69,7 +69,7 @@ interceptor:
   # Longest time to finish open requests after that. Empty means 15 s less than the grace period.
   drainTimeout: ""
   # Long enough for a held request's default 15 minutes. An interceptor exits as soon as it is empty.
-  terminationGracePeriodSeconds: 915
+  terminationGracePeriodSeconds: 975
   proxy:
     # Name of the Service for traffic, after the prefix.
     service: interceptor-proxy

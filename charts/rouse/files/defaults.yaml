@@ -34,7 +34,7 @@ interceptor:
   earlyAdmission: true
   shutdownDelay: ""
   drainTimeout: ""
-  terminationGracePeriodSeconds: 915
+  terminationGracePeriodSeconds: 975
   proxy:
     service: interceptor-proxy
     port: 8080

@@ -75,6 +75,7 @@ template:
 {{- $root := first . -}}
 image: {{ include "rouse.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
 resources:
   {{- (last .).resources | default dict | toYaml | nindent 2 }}
 securityContext:
