@@ -183,7 +183,7 @@ func TestMonitoringObjects(t *testing.T) {
 }
 
 func TestAddOnReleaseKeepsItsNamesAndSelectors(t *testing.T) {
-	addOnValues, err := os.ReadFile("testdata/add-on-values.yaml")
+	addOnValues, err := os.ReadFile("../e2e/testdata/add-on/values.yaml")
 	require.NoError(t, err)
 	const override = "fullnameOverride: keda-add-ons-http\n"
 	// With --reuse-values, Helm puts the old chart's values in place of the new chart's.

@@ -20,6 +20,12 @@ spec:
 {{- end }}
 
 {{- include "rouse.completeValues" . }}
+{{- if not .Values.fullnameOverride }}
+  {{- $addOn := lookup "v1" "Service" .Release.Namespace (print "keda-add-ons-http-" .Values.interceptor.proxy.service) }}
+  {{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $addOn) .Release.Name }}
+    {{- fail "this release has the KEDA HTTP add-on's Services, which your ingresses and triggers name: set fullnameOverride=keda-add-ons-http to keep them" }}
+  {{- end }}
+{{- end }}
 {{- $i := .Values.interceptor }}
 {{- $proxyPorts := dict "proxy" $i.proxy }}
 {{- if $i.tls.enabled }}{{ $_ := set $proxyPorts "proxy-tls" $i.tls }}{{ end }}
