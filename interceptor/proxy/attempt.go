@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"rouse.example/rouse/interceptor/admit"
+)
+
+// watchAfter is how long an HTTP/1 request may take before the end of its
+// client's stream counts as a hang-up, as in the relay. Some clients close
+// their sending side right after the request.
+const watchAfter = 100 * time.Millisecond
+
+var (
+	errRequestTimeout = fmt.Errorf("the request's time ran out: %w", os.ErrDeadlineExceeded)
+	errHeaderTimeout  = fmt.Errorf("no response header in time: %w", os.ErrDeadlineExceeded)
+	errClientGone     = errors.New("the client has gone")
+)
+
+// attempt is one try at a backend.
+type attempt struct {
+	*exchange
+	to *admit.Attempt
+	// ctx ends when the client leaves or its body fails, or a time limit passes.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	upload *upload
+	reused bool
+	// watch and deadline are nil when not needed.
+	watch, deadline *time.Timer
+
+	mu          sync.Mutex
+	headerTimer *time.Timer
+	headArrived bool
+}
+
+func (e *exchange) newAttempt(to *admit.Attempt) *attempt {
+	a := &attempt{exchange: e, to: to}
+	if e.client.loan == nil {
+		a.ctx, a.cancel = context.WithCancelCause(e.request.Context())
+	} else {
+		a.ctx, a.cancel = context.WithCancelCause(context.Background())
+		a.watch = time.AfterFunc(watchAfter, a.watchClient)
+	}
+	if !to.Deadline.IsZero() {
+		a.deadline = time.AfterFunc(time.Until(to.Deadline), func() { a.cancel(errRequestTimeout) })
+	}
+	return a
+}
+
+func (a *attempt) watchClient() {
+	stop := context.AfterFunc(a.request.Context(), func() {
+		// Interrupting an upload also ends the request's context.
+		if !a.body.interrupted.Load() {
+			a.cancel(errClientGone)
+		}
+	})
+	context.AfterFunc(a.ctx, func() { stop() })
+}
+
+// newUpload starts reading the request's body from its beginning.
+func (a *attempt) newUpload(keep bool) *upload {
+	a.upload = &upload{body: &a.body, attempt: a, keep: keep}
+	return a.upload
+}
+
+// awaitHead starts the response header timeout. A long upload does not count against it.
+func (a *attempt) awaitHead() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.to.HeaderTimeout > 0 && a.headerTimer == nil && !a.headArrived {
+		a.headerTimer = time.AfterFunc(a.to.HeaderTimeout, func() { a.cancel(errHeaderTimeout) })
+	}
+}
+
+func (a *attempt) stopHeaderTimer() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.headArrived = true
+	stopTimer(a.headerTimer)
+}
+
+func (a *attempt) end() {
+	a.stopHeaderTimer()
+	stopTimer(a.watch)
+	stopTimer(a.deadline)
+	a.cancel(context.Canceled)
+}
+
+func stopTimer(timer *time.Timer) {
+	if timer != nil {
+		timer.Stop()
+	}
+}
+
+// result takes how far the attempt got with the backend, and finds out whether the backend is to blame.
+func (a *attempt) result(outcome admit.Outcome, err error) admit.Result {
+	if a.upload != nil {
+		_ = a.upload.Close()
+	}
+	cause := context.Cause(a.ctx)
+	timedOut := errors.Is(cause, os.ErrDeadlineExceeded) || !a.to.Deadline.IsZero() && time.Now().After(a.to.Deadline)
+	switch {
+	case outcome == admit.Completed:
+		a.response.complete = true
+	case timedOut && outcome == admit.CutShort:
+		err = errRequestTimeout
+	case timedOut:
+		outcome, err = admit.TimedOut, errors.Join(cause, err)
+	case a.body.malformed() && a.response.status == 0 && (a.client.loan != nil || !a.hungUp()):
+		outcome, err = admit.BadRequest, a.body.err
+	case cause != nil || a.response.err != nil:
+		outcome, err = admit.ClientGone, errClientGone
+	}
+	return admit.Result{
+		Outcome: outcome, Err: err, Reused: a.reused,
+		Status: a.response.status, BodyBytes: a.response.written,
+		BodyInHand: a.body.inHand(),
+	}
+}

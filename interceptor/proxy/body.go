@@ -1,0 +1,134 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rouse.example/rouse/interceptor/http1"
+)
+
+const (
+	// maxKeptBody is the largest body that can be sent a second time.
+	maxKeptBody = 64 << 10
+	// continueTimeout is how long a backend has to answer Expect: 100-continue before rouse does.
+	continueTimeout = time.Second
+)
+
+var errUploadStopped = errors.New("upload stopped")
+
+// requestBody is the client's body, which outlives the attempts that read it.
+type requestBody struct {
+	source   io.Reader
+	response *response
+	// taken counts the bytes read from source, and ended says that they were all.
+	taken atomic.Int64
+	ended atomic.Bool
+	// interrupted says that source can be read no further.
+	interrupted atomic.Bool
+
+	// mu is held for the whole of a Read.
+	mu sync.Mutex
+	// kept holds all that was taken, unless that is too much or was not wanted.
+	kept []byte
+	// err is what went wrong on the client's side.
+	err error
+}
+
+func (b *requestBody) init(r *http.Request, response *response) {
+	b.source, b.response = r.Body, response
+	b.ended.Store(r.ContentLength == 0)
+	if r.ProtoMajor == 1 && r.ContentLength != 0 {
+		if r.ContentLength < 0 && r.Trailer == nil {
+			r.Trailer = http.Header{} // to share with the outgoing request before it is filled
+		}
+		if r.ProtoAtLeast(1, 1) && http1.HasToken(r.Header["Expect"], "100-continue") {
+			response.goAhead = make(chan struct{})
+		}
+	}
+}
+
+func (b *requestBody) received() bool { return b.ended.Load() }
+
+// inHand reports whether the whole body can be sent again. No upload may be running.
+func (b *requestBody) inHand() bool {
+	return b.err == nil && !b.interrupted.Load() && int64(len(b.kept)) == b.taken.Load()
+}
+
+// malformed reports whether the body broke the protocol, rather than the connection failing under it.
+func (b *requestBody) malformed() bool {
+	_, network := errors.AsType[net.Error](b.err)
+	return b.err != nil && !network && !errors.Is(b.err, io.ErrUnexpectedEOF)
+}
+
+// interrupt ends the current read from the client, and all later ones.
+func (b *requestBody) interrupt() {
+	if !b.interrupted.Swap(true) {
+		_ = b.response.control.SetReadDeadline(time.Unix(1, 0))
+	}
+}
+
+// upload is one attempt's reading of the body, from its start.
+type upload struct {
+	body    *requestBody
+	attempt *attempt
+	// keep asks that what is read be kept for another attempt.
+	keep   bool
+	offset int
+	closed atomic.Bool
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	b := u.body
+	b.response.awaitGoAhead(u.attempt.ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case u.closed.Load():
+		return 0, errUploadStopped
+	case u.offset < len(b.kept):
+		n := copy(p, b.kept[u.offset:])
+		u.offset += n
+		return n, nil
+	case b.ended.Load():
+		u.attempt.awaitHead()
+		return 0, io.EOF
+	}
+
+	n, err := b.source.Read(p)
+	if b.taken.Add(int64(n)) <= maxKeptBody && u.keep {
+		b.kept = append(b.kept, p[:n]...)
+		u.offset += n
+	} else if n > 0 {
+		b.kept = nil
+	}
+	switch {
+	case err == io.EOF:
+		b.ended.Store(true)
+		u.attempt.awaitHead()
+	case err != nil && !b.interrupted.Load():
+		b.err = err
+		u.attempt.cancel(err)
+	}
+	return n, err
+}
+
+// Close returns once the client's body is no longer being read.
+func (u *upload) Close() error {
+	if u.closed.Swap(true) {
+		return nil
+	}
+	b := u.body
+	if !b.mu.TryLock() {
+		if !b.received() {
+			b.interrupt()
+		}
+		b.mu.Lock()
+	}
+	b.mu.Unlock()
+	return nil
+}

@@ -1,0 +1,129 @@
+package proxy
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
+	"rouse.example/rouse/internal/route"
+)
+
+// hangUpInterval is how often a held request's socket is looked at while
+// net/http does not watch it, which is until the body has been read.
+const hangUpInterval = 500 * time.Millisecond
+
+// exchange implements [admit.Exchange].
+type exchange struct {
+	front   *Front
+	client  *client
+	request *http.Request
+	head    admit.Head
+	// header is the request's, as it was sent, less Host.
+	header http.Header
+	// lines has the order and spelling of an HTTP/1 request's fields.
+	lines    []route.Field
+	body     requestBody
+	response response
+	unparked chan struct{}
+}
+
+func newExchange(f *Front, w http.ResponseWriter, r *http.Request) *exchange {
+	e := &exchange{front: f, request: r, header: r.Header, unparked: make(chan struct{}, 1)}
+	e.client, _ = r.Context().Value(clientKey{}).(*client)
+	e.readHead()
+	e.response.init(w, r)
+	e.body.init(r, &e.response)
+	return e
+}
+
+func (e *exchange) Head() *admit.Head { return &e.head }
+
+func (e *exchange) Header(name string, index int) (string, bool) {
+	if name == "Host" {
+		return e.head.Host, index == 0
+	}
+	if lines := e.header[name]; index < len(lines) {
+		return lines[index], true
+	}
+	return "", false
+}
+
+func (e *exchange) Park(deadline time.Time) (connected bool) {
+	var expired, look <-chan time.Time
+	if !deadline.IsZero() {
+		expired = time.After(time.Until(deadline))
+	}
+	if e.client.loan != nil && !e.body.received() {
+		look = time.Tick(hangUpInterval)
+	}
+	for {
+		select {
+		case <-look:
+			if !e.hungUp() {
+				continue
+			}
+		case <-e.unparked:
+		case <-expired:
+		case <-e.request.Context().Done():
+		}
+		return !e.hungUp()
+	}
+}
+
+func (e *exchange) hungUp() bool {
+	return e.request.Context().Err() != nil || e.client.loan != nil && e.client.loan.HungUp()
+}
+
+func (e *exchange) Unpark() {
+	select {
+	case e.unparked <- struct{}{}:
+	default:
+	}
+}
+
+func (e *exchange) Forward(to *admit.Attempt) admit.Result {
+	a := e.newAttempt(to)
+	defer a.end()
+	// Only HTTP/1 can switch protocols, and only an HTTP/2 client has anything to gain by negotiating.
+	if e.upgrade() == "" && (to.H2C || to.ServerName != "" && e.client.loan == nil) {
+		return a.result(a.overHTTP2())
+	}
+	return a.result(a.overHTTP1())
+}
+
+func (e *exchange) Answer(answer *admit.Answer) {
+	header := e.response.w.Header()
+	for _, field := range answer.Header {
+		header.Add(field.Name, field.Value)
+	}
+	if http1.StatusAllowsBody(answer.Status) {
+		header.Set("Content-Length", strconv.Itoa(len(answer.Body)))
+	}
+	e.response.start(answer.Status, e.lastOnConnection())
+	_, _ = io.WriteString(e.response.w, answer.Body) // fails where no body is allowed or nobody reads it
+	e.response.complete = true
+}
+
+// lastOnConnection reports whether the client must send no further request on this connection.
+func (e *exchange) lastOnConnection() bool {
+	return e.front.draining.Load() || e.client.loan != nil && !e.body.received()
+}
+
+// finish ends the exchange. Unless the client has a whole response, it sees an error.
+func (e *exchange) finish() {
+	if e.client.loan != nil && !e.body.received() {
+		// net/http would wait for the rest of the body.
+		e.body.interrupt()
+	}
+	if e.response.complete {
+		return
+	}
+	if e.client.loan != nil && e.response.status != 0 && !e.request.ProtoAtLeast(1, 1) {
+		// An orderly close is how a body ends in HTTP/1.0.
+		e.client.loan.Abort()
+	}
+	panic(http.ErrAbortHandler)
+}

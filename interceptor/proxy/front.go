@@ -1,0 +1,112 @@
+// Package proxy is the general front: it serves, on net/http, whatever the
+// relay hands off. That is HTTP/2 connections, and single HTTP/1 requests with
+// chunks, an expectation, an upgrade or an unusual head.
+//
+// Left alone, net/http adds, drops and respells header fields in both
+// directions; request.go and response.go undo that. Start at [Front.ServeHTTP],
+// then follow exchange.Forward.
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/relay"
+	"rouse.example/rouse/interceptor/upstream"
+)
+
+const (
+	// maxStreams is high, since a request that waits at its client for a stream is not counted as demand.
+	maxStreams = 1000
+	// requestWindow is how much of its body a held HTTP/2 request may send ahead.
+	requestWindow = 64 << 10
+	// maxFrameSize is the least that HTTP/2 allows. A connection keeps a buffer as large as its largest frame.
+	maxFrameSize = 16 << 10
+)
+
+// Admitter decides what becomes of each request.
+type Admitter interface {
+	Serve(admit.Exchange)
+	Refuse(admit.Reason, error) *admit.Answer
+}
+
+// Options configure a Front. They should equal the relay's, which applies them to HTTP/1.
+type Options struct {
+	MaxHeadBytes int
+	// HeadTimeout bounds the wait for an HTTP/2 connection's preface.
+	HeadTimeout time.Duration
+	// IdleTimeout closes an HTTP/2 connection that has no stream.
+	IdleTimeout time.Duration
+	// StallTimeout closes an HTTP/2 connection whose peer takes no bytes.
+	StallTimeout time.Duration
+}
+
+// Front serves the connections that the relay hands off.
+type Front struct {
+	options  Options
+	admitter Admitter
+	http1    *upstream.Pool
+	http2    *multiplexPool
+	server   *http.Server
+	draining atomic.Bool
+}
+
+// New returns a front that reaches backends through pool.
+func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
+	f := &Front{options: options, admitter: admitter, http1: pool, http2: newMultiplexPool(pool, options.StallTimeout)}
+	f.server = &http.Server{
+		Handler:                      f,
+		Protocols:                    new(http.Protocols),
+		DisableGeneralOptionsHandler: true,
+		MaxHeaderBytes:               options.MaxHeadBytes,
+		ReadHeaderTimeout:            options.HeadTimeout,
+		IdleTimeout:                  options.IdleTimeout,
+		ConnContext:                  withClient,
+		ConnState:                    relay.ConnState,
+		// What net/http logs is the misbehaviour of clients, who must not be able to fill the log.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:      maxStreams,
+			MaxReadFrameSize:          maxFrameSize,
+			MaxReceiveBufferPerStream: requestWindow,
+			// Held requests must not use up the window that the connection's other streams need.
+			MaxReceiveBufferPerConnection: (maxStreams + 1) * requestWindow,
+		},
+	}
+	f.server.Protocols.SetHTTP1(true)
+	// HTTP/2 under TLS too: net/http sees only the batching connection on top.
+	f.server.Protocols.SetUnencryptedHTTP2(true)
+	return f
+}
+
+// Serve serves the relay's hand-offs until Shutdown or Close, and then returns [http.ErrServerClosed].
+func (f *Front) Serve(handOffs net.Listener) error {
+	return f.server.Serve(batchingListener{handOffs, f.options.StallTimeout})
+}
+
+// Drain tells each client, with its next response, to take its requests elsewhere.
+func (f *Front) Drain() { f.draining.Store(true) }
+
+// Shutdown waits until ctx ends for the open HTTP/2 streams, and then closes
+// every connection. Call it once the relay has no more requests to hand off.
+func (f *Front) Shutdown(ctx context.Context) error {
+	defer f.http2.close()
+	defer f.server.Close()
+	return f.server.Shutdown(ctx)
+}
+
+// ServeHTTP presents one request to the admitter.
+func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	e := newExchange(f, w, r)
+	if err := e.validate(); err != nil {
+		e.Answer(f.admitter.Refuse(admit.MalformedRequest, err))
+	} else {
+		f.admitter.Serve(e)
+	}
+	e.finish()
+}

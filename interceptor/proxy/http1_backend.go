@@ -1,0 +1,180 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
+	"rouse.example/rouse/interceptor/upstream"
+)
+
+const (
+	maxResponseHead = 1 << 20
+	// lateUploadStall ends an upload that has paused although its response is complete.
+	lateUploadStall = time.Second
+)
+
+var (
+	errLongResponseHead = fmt.Errorf("response head over %d bytes", maxResponseHead)
+	errManyInterim      = fmt.Errorf("more than %d interim responses", maxInterim)
+)
+
+// http1Call is an attempt on an HTTP/1.1 connection. The response is read on
+// the request's goroutine; only an upload has one of its own.
+type http1Call struct {
+	*attempt
+	conn *upstream.Conn
+	// uploaded closes when the upload has ended, with uploadErr. It is nil if there is no body.
+	uploaded  chan struct{}
+	uploadErr error
+	received  http1.Response
+}
+
+func (a *attempt) overHTTP1() (admit.Outcome, error) {
+	conn, err := a.front.http1.Get(a.ctx, a.to)
+	if err != nil {
+		return admit.NotSent, err
+	}
+	a.reused = conn.Reused
+	c := &http1Call{attempt: a, conn: conn}
+	stop := context.AfterFunc(a.ctx, func() { _ = conn.Reset() })
+	outcome, err := c.run()
+	reusable := outcome == admit.Completed && !c.received.Close && c.finishUpload()
+	if stop() && reusable {
+		conn.Release()
+		return outcome, nil
+	}
+	_ = conn.Close()
+	if c.uploaded != nil {
+		_ = a.upload.Close()
+	}
+	return outcome, err
+}
+
+func (c *http1Call) run() (admit.Outcome, error) {
+	chunked := c.sendsChunks()
+	if n, err := c.conn.Write(c.http1Head(chunked)); err != nil && n == 0 {
+		return admit.NotSent, err
+	}
+	if c.request.ContentLength == 0 {
+		c.awaitHead()
+	} else {
+		c.uploaded = make(chan struct{})
+		body := c.newUpload(c.to.Replayable)
+		go func() {
+			defer close(c.uploaded)
+			c.uploadErr = c.sendBody(c.conn, body, chunked)
+		}()
+	}
+
+	for interim := range maxInterim + 1 {
+		if err := c.readResponseHead(); err != nil {
+			if interim == 0 && len(c.conn.Buffered()) == 0 && c.received.Status == 0 {
+				return admit.NoResponse, err
+			}
+			return admit.BadResponse, err
+		}
+		lines := fieldsOf(string(c.received.AppendHead(nil)))
+		header := headerOf(lines)
+		delete(header, "Transfer-Encoding")
+		switch status := c.received.Status; {
+		case status == http.StatusSwitchingProtocols:
+			return c.tunnel()
+		case status < http.StatusOK:
+			c.response.interim(status, header)
+		default:
+			c.passHead(status, header, lines)
+			if err := c.passBody(); err != nil {
+				_ = c.response.flush()
+				return admit.CutShort, err
+			}
+			return admit.Completed, nil
+		}
+	}
+	return admit.BadResponse, errManyInterim
+}
+
+// readResponseHead leaves a head that it refuses in the connection's buffer.
+func (c *http1Call) readResponseHead() error {
+	for searched := 0; ; {
+		data := c.conn.Buffered()
+		if length := http1.HeadLength(data, searched); length > 0 {
+			err := c.received.Parse(string(data[:length]), c.head.Method)
+			if err == nil {
+				c.conn.Discard(length)
+			}
+			return err
+		}
+		if searched = len(data); searched >= maxResponseHead {
+			return errLongResponseHead
+		}
+		if err := c.conn.Fill(); err != nil {
+			return err
+		}
+	}
+}
+
+// passBody copies the response's body and trailers to the client, which may frame them differently.
+func (c *http1Call) passBody() error {
+	body := &c.received.Body
+	// syntax holds what has come since the last data: in the end, the last chunk and the trailers.
+	var syntax []byte
+	for !body.Done() {
+		data := c.conn.Buffered()
+		if len(data) == 0 {
+			if err := c.response.flush(); err != nil {
+				return err
+			}
+			if err := c.conn.Fill(); errors.Is(err, io.EOF) && body.EndsAtClose() {
+				return nil
+			} else if err != nil {
+				return fmt.Errorf("read the response's body: %w", err)
+			}
+			continue
+		}
+		var err error
+		if opaque := min(body.Opaque(), int64(len(data))); opaque > 0 {
+			data, syntax = data[:opaque], syntax[:0]
+			body.Skip(opaque)
+			err = c.response.write(data)
+		} else {
+			data, syntax = data[:1], append(syntax, data[0])
+			_, err = body.Scan(data)
+		}
+		if err != nil {
+			return err
+		}
+		c.conn.Discard(len(data))
+	}
+	if lines := fieldsOf(strings.TrimPrefix(string(syntax), "\r\n")); len(lines) > 0 {
+		c.response.passTrailer(headerOf(lines), lines)
+	}
+	return nil
+}
+
+// finishUpload reports whether the backend has had the whole body. One that
+// accepts a request before reading it gets the rest, as long as that keeps coming.
+func (c *http1Call) finishUpload() bool {
+	if c.uploaded == nil {
+		return true
+	}
+	if !c.body.received() && (c.received.Status >= http.StatusMultipleChoices || c.response.flush() != nil) {
+		return false
+	}
+	for taken := int64(-1); taken != c.body.taken.Load(); {
+		taken = c.body.taken.Load()
+		select {
+		case <-c.uploaded:
+			return c.uploadErr == nil
+		case <-time.After(lateUploadStall):
+			_ = c.response.flush()
+		}
+	}
+	return false
+}
