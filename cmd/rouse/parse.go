@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,8 +20,16 @@ func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	command, err := parser.Parse(args)
 	if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context != nil {
 		return nil, nameVariable(err, failed.Context.Flags())
+	} else if err != nil {
+		return nil, err
 	}
-	return command, err
+	for _, flag := range command.Flags() {
+		// Every number that rouse takes is a count, a size or a time.
+		if value := reflect.Indirect(flag.Target); value.CanInt() && value.Int() < 0 && value.Type() != reflect.TypeFor[logLevel]() {
+			return nil, nameVariable(fmt.Errorf("--%s must not be negative", flag.Name), command.Flags())
+		}
+	}
+	return command, nil
 }
 
 // unsetEmptyVariables makes an empty variable mean the default, since that is
