@@ -70,6 +70,7 @@ func New(config Config, log *slog.Logger) (_ *Engine, err error) {
 	e.relay = relay.New(e.Admitter, e.pool, relay.Options{
 		HandOffAll: config.NoRelay, MaxHeadBytes: config.MaxHeadBytes,
 		HeadTimeout: config.HeadTimeout, IdleTimeout: config.IdleTimeout, StallTimeout: config.StallTimeout,
+		Log: log,
 	})
 	e.proxy = proxy.New(e.Admitter, e.pool, proxy.Options{
 		MaxHeadBytes: config.MaxHeadBytes,

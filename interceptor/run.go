@@ -46,6 +46,7 @@ func (e *Engine) Run(ctx context.Context, source Source) error {
 	farewell, cancel := context.WithTimeout(lifetime, farewellTimeout)
 	defer cancel()
 	e.Meters.Close()
+	e.Gates.Close()
 	if err := e.telemetry.Shutdown(farewell); err != nil {
 		e.log.Warn("cannot export the last telemetry", "error", err)
 	}

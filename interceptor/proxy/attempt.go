@@ -11,11 +11,6 @@ import (
 	"rouse.example/rouse/interceptor/admit"
 )
 
-// watchAfter is how long an HTTP/1 request may take before the end of its
-// client's stream counts as a hang-up, as in the relay. Some clients close
-// their sending side right after the request.
-const watchAfter = 100 * time.Millisecond
-
 var (
 	errRequestTimeout = fmt.Errorf("the request's time ran out: %w", os.ErrDeadlineExceeded)
 	errHeaderTimeout  = fmt.Errorf("no response header in time: %w", os.ErrDeadlineExceeded)
@@ -31,8 +26,9 @@ type attempt struct {
 	cancel context.CancelCauseFunc
 	upload *upload
 	reused bool
-	// watch and deadline are nil when not needed.
-	watch, deadline *time.Timer
+	// unwatch and deadline are nil when not needed.
+	unwatch  func() bool
+	deadline *time.Timer
 
 	mu          sync.Mutex
 	headerTimer *time.Timer
@@ -41,26 +37,21 @@ type attempt struct {
 
 func (e *exchange) newAttempt(to *admit.Attempt) *attempt {
 	a := &attempt{exchange: e, to: to}
-	if e.client.loan == nil {
+	if e.client.loan == nil || e.body.received() {
 		a.ctx, a.cancel = context.WithCancelCause(e.request.Context())
 	} else {
+		// Interrupting an HTTP/1 upload ends the request's context too, though the response must go on.
 		a.ctx, a.cancel = context.WithCancelCause(context.Background())
-		a.watch = time.AfterFunc(watchAfter, a.watchClient)
+		a.unwatch = context.AfterFunc(e.request.Context(), func() {
+			if !e.body.interrupted.Load() {
+				a.cancel(errClientGone)
+			}
+		})
 	}
 	if !to.Deadline.IsZero() {
 		a.deadline = time.AfterFunc(time.Until(to.Deadline), func() { a.cancel(errRequestTimeout) })
 	}
 	return a
-}
-
-func (a *attempt) watchClient() {
-	stop := context.AfterFunc(a.request.Context(), func() {
-		// Interrupting an upload also ends the request's context.
-		if !a.body.interrupted.Load() {
-			a.cancel(errClientGone)
-		}
-	})
-	context.AfterFunc(a.ctx, func() { stop() })
 }
 
 // newUpload starts reading the request's body from its beginning.
@@ -87,7 +78,9 @@ func (a *attempt) stopHeaderTimer() {
 
 func (a *attempt) end() {
 	a.stopHeaderTimer()
-	stopTimer(a.watch)
+	if a.unwatch != nil {
+		a.unwatch()
+	}
 	stopTimer(a.deadline)
 	a.cancel(context.Canceled)
 }

@@ -22,8 +22,7 @@ const (
 // nearly every frame it writes and, as a server, two for each that it reads.
 type batchingConn struct {
 	net.Conn
-	reader       *bufio.Reader
-	stallTimeout time.Duration
+	reader *bufio.Reader
 
 	mu sync.Mutex
 	// work wakes the sender, and room wakes writers.
@@ -34,8 +33,8 @@ type batchingConn struct {
 	err   error
 }
 
-func newBatchingConn(conn net.Conn, stallTimeout time.Duration) *batchingConn {
-	c := &batchingConn{Conn: conn, reader: bufio.NewReader(conn), stallTimeout: stallTimeout}
+func newBatchingConn(conn net.Conn) *batchingConn {
+	c := &batchingConn{Conn: conn, reader: bufio.NewReader(conn)}
 	c.work.L, c.room.L = &c.mu, &c.mu
 	go c.send()
 	return c
@@ -62,7 +61,7 @@ func (c *batchingConn) Write(p []byte) (written int, err error) {
 	return written, c.err
 }
 
-// SetWriteDeadline does nothing, as the sender keeps its own.
+// SetWriteDeadline does nothing, so that the last batch keeps the one from Close.
 func (c *batchingConn) SetWriteDeadline(time.Time) error { return nil }
 
 // Close has the sender close the connection after the last batch.
@@ -114,9 +113,6 @@ func (c *batchingConn) nextBatch() (batch *socket.Buffer, size int) {
 		c.mu.Unlock()
 		runtime.Gosched()
 		c.mu.Lock()
-	}
-	if c.err == nil && c.stallTimeout > 0 {
-		_ = c.Conn.SetWriteDeadline(time.Now().Add(c.stallTimeout))
 	}
 	batch, size = c.batch, c.size
 	c.batch, c.size = nil, 0

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
-	"time"
 
 	"rouse.example/rouse/interceptor/relay"
 )
@@ -35,15 +34,12 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 }
 
 // batchingListener puts batching on the HTTP/2 connections among the hand-offs.
-type batchingListener struct {
-	net.Listener
-	stallTimeout time.Duration
-}
+type batchingListener struct{ net.Listener }
 
 func (l batchingListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if _, lent := conn.(*relay.Loan); lent || err != nil {
 		return conn, err
 	}
-	return newBatchingConn(conn, l.stallTimeout), nil
+	return newBatchingConn(conn), nil
 }

@@ -42,23 +42,23 @@ type Options struct {
 	HeadTimeout time.Duration
 	// IdleTimeout closes an HTTP/2 connection that has no stream.
 	IdleTimeout time.Duration
-	// StallTimeout closes an HTTP/2 connection whose peer takes no bytes.
+	// StallTimeout ends an upload of which an HTTP/1.1 backend takes nothing.
 	StallTimeout time.Duration
 }
 
 // Front serves the connections that the relay hands off.
 type Front struct {
-	options  Options
-	admitter Admitter
-	http1    *upstream.Pool
-	http2    *multiplexPool
-	server   *http.Server
-	draining atomic.Bool
+	stallTimeout time.Duration
+	admitter     Admitter
+	http1        *upstream.Pool
+	http2        *multiplexPool
+	server       *http.Server
+	draining     atomic.Bool
 }
 
 // New returns a front that reaches backends through pool.
 func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
-	f := &Front{options: options, admitter: admitter, http1: pool, http2: newMultiplexPool(pool, options.StallTimeout)}
+	f := &Front{stallTimeout: options.StallTimeout, admitter: admitter, http1: pool, http2: newMultiplexPool(pool)}
 	f.server = &http.Server{
 		Handler:                      f,
 		Protocols:                    new(http.Protocols),
@@ -86,7 +86,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 
 // Serve serves the relay's hand-offs until Shutdown or Close, and then returns [http.ErrServerClosed].
 func (f *Front) Serve(handOffs net.Listener) error {
-	return f.server.Serve(batchingListener{handOffs, f.options.StallTimeout})
+	return f.server.Serve(batchingListener{handOffs})
 }
 
 // Drain tells each client, with its next response, to take its requests elsewhere.
@@ -105,7 +105,7 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e := newExchange(f, w, r)
 	if err := e.validate(); err != nil {
 		e.Answer(f.admitter.Refuse(admit.MalformedRequest, err))
-	} else {
+	} else if loan := e.client.loan; loan == nil || !loan.Resume(e) {
 		f.admitter.Serve(e)
 	}
 	e.finish()

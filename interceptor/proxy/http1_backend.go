@@ -11,11 +11,14 @@ import (
 
 	"rouse.example/rouse/interceptor/admit"
 	"rouse.example/rouse/interceptor/http1"
+	"rouse.example/rouse/interceptor/socket"
 	"rouse.example/rouse/interceptor/upstream"
+	"rouse.example/rouse/internal/route"
 )
 
 const (
-	maxResponseHead = 1 << 20
+	maxResponseHead    = 1 << 20
+	deliveryCheckAfter = 100 * time.Millisecond
 	// lateUploadStall ends an upload that has paused although its response is complete.
 	lateUploadStall = time.Second
 )
@@ -42,6 +45,7 @@ func (a *attempt) overHTTP1() (admit.Outcome, error) {
 		return admit.NotSent, err
 	}
 	a.reused = conn.Reused
+	conn.LimitWriteStall(a.front.stallTimeout)
 	c := &http1Call{attempt: a, conn: conn}
 	stop := context.AfterFunc(a.ctx, func() { _ = conn.Reset() })
 	outcome, err := c.run()
@@ -73,16 +77,18 @@ func (c *http1Call) run() (admit.Outcome, error) {
 		}()
 	}
 
-	for interim := range maxInterim + 1 {
+	if err := c.awaitResponse(); err != nil {
+		return admit.NoResponse, err
+	}
+	for range maxInterim + 1 {
 		if err := c.readResponseHead(); err != nil {
-			if interim == 0 && len(c.conn.Buffered()) == 0 && c.received.Status == 0 {
-				return admit.NoResponse, err
-			}
 			return admit.BadResponse, err
 		}
-		lines := fieldsOf(string(c.received.AppendHead(nil)))
+		var lines []route.Field
+		for name, value := range c.received.Fields {
+			lines = append(lines, route.Field{Name: name, Value: value})
+		}
 		header := headerOf(lines)
-		delete(header, "Transfer-Encoding")
 		switch status := c.received.Status; {
 		case status == http.StatusSwitchingProtocols:
 			return c.tunnel()
@@ -100,15 +106,27 @@ func (c *http1Call) run() (admit.Outcome, error) {
 	return admit.BadResponse, errManyInterim
 }
 
-// readResponseHead leaves a head that it refuses in the connection's buffer.
+// awaitResponse waits for the first byte. If that takes long, the kernel is
+// asked to give up soon on a pod that has not even acknowledged the request.
+func (c *http1Call) awaitResponse() error {
+	_ = c.conn.SetReadDeadline(time.Now().Add(deliveryCheckAfter))
+	err := c.conn.Fill()
+	_ = c.conn.SetReadDeadline(time.Time{})
+	if !socket.IsTimeout(err) {
+		return err
+	}
+	if c.body.received() && c.body.taken.Load() <= maxKeptBody {
+		c.conn.ExpectDelivery(c.to)
+	}
+	return c.conn.Fill()
+}
+
 func (c *http1Call) readResponseHead() error {
 	for searched := 0; ; {
 		data := c.conn.Buffered()
 		if length := http1.HeadLength(data, searched); length > 0 {
 			err := c.received.Parse(string(data[:length]), c.head.Method)
-			if err == nil {
-				c.conn.Discard(length)
-			}
+			c.conn.Discard(length)
 			return err
 		}
 		if searched = len(data); searched >= maxResponseHead {

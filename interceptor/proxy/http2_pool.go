@@ -38,9 +38,8 @@ type destination struct {
 // too, but it dials once for each request of a burst, and resends requests by
 // rules of its own.
 type multiplexPool struct {
-	dialer       *upstream.Pool
-	stallTimeout time.Duration
-	dials        singleflight.Group
+	dialer *upstream.Pool
+	dials  singleflight.Group
 
 	mu sync.RWMutex
 	// conns holds slices that are replaced, never changed.
@@ -49,10 +48,10 @@ type multiplexPool struct {
 	closed       bool
 }
 
-func newMultiplexPool(dialer *upstream.Pool, stallTimeout time.Duration) *multiplexPool {
+func newMultiplexPool(dialer *upstream.Pool) *multiplexPool {
 	return &multiplexPool{
-		dialer: dialer, stallTimeout: stallTimeout,
-		conns: map[destination][]*http.ClientConn{}, prefersHTTP1: map[destination]bool{},
+		dialer: dialer,
+		conns:  map[destination][]*http.ClientConn{}, prefersHTTP1: map[destination]bool{},
 	}
 }
 
@@ -107,7 +106,7 @@ func (p *multiplexPool) dial(ctx context.Context, attempt *admit.Attempt) error 
 		p.rememberHTTP1(to)
 		return errPrefersHTTP1
 	}
-	conn, err := startHTTP2(ctx, newBatchingConn(raw, p.stallTimeout), to.address)
+	conn, err := startHTTP2(ctx, newBatchingConn(raw), to.address)
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,29 @@ func (e *exchange) readHead() {
 	e.head = admit.Head{
 		Method: r.Method, Target: target, Path: path, Proto: r.Proto,
 		Host: r.Host, Client: e.client.address, TLS: e.client.tls,
+		Footprint: e.footprint(),
 	}
+}
+
+// footprint estimates the memory that the request keeps while it is held.
+func (e *exchange) footprint() int {
+	const perField = 100
+	head := len(e.request.RequestURI)
+	for name, values := range e.header {
+		for _, value := range values {
+			head += len(name) + len(value) + perField
+		}
+	}
+	if e.client.loan != nil {
+		// Three goroutines, net/http's buffers, and the head in the relay, the loan, the request and here.
+		return 48<<10 + 4*head
+	}
+	// A body of unknown length is a gRPC message, as a rule, but may be any size.
+	body := requestWindow
+	if length := e.request.ContentLength; length >= 0 {
+		body = int(min(length, requestWindow))
+	}
+	return 16<<10 + head + body
 }
 
 // originForm cuts the scheme and authority off a target (RFC 9112, section 3.2.2).
