@@ -12,7 +12,7 @@ const (
 	// Heartbeat is the time between reports while nothing does.
 	Heartbeat = time.Second
 	// Silence is how long an interceptor may say nothing before its demand is unknown.
-	Silence = 5 * time.Second
+	Silence = 3 * time.Second
 	// MaxRoutes bounds the routes that are kept for one interceptor.
 	MaxRoutes = 200_000
 )

@@ -103,6 +103,15 @@ func (a *account) book(from, to time.Time, requestSeconds, arrivals float64) {
 	}
 }
 
+func (a *account) restartMeans(now time.Time) {
+	a.busy = window{began: now, span: a.busy.span}
+	for _, d := range a.definitions {
+		if d != nil {
+			d.arrivals = window{began: now, span: d.arrivals.span}
+		}
+	}
+}
+
 func (a *account) lastActive(now time.Time) time.Time {
 	if a.open > 0 {
 		return now

@@ -117,7 +117,12 @@ func (l *Ledger) sweep(now time.Time) {
 		}
 	}
 	if l.sighted.IsZero() && !l.blind(now) {
+		// The time in which some traffic went unseen would dilute the means.
 		l.sighted = now
+		l.all.restartMeans(now)
+		for _, a := range l.accounts {
+			a.restartMeans(now)
+		}
 	}
 }
 
