@@ -18,12 +18,13 @@ type Deliveries struct {
 	env *Env
 
 	mu     sync.Mutex
-	counts map[string]int
+	counts map[string]int // by request ID
+	read   map[string]int // lines counted so far, by a log's first line, which has its start time
 }
 
 // CountDeliveries starts counting for an app's present and future pods.
 func (e *Env) CountDeliveries(app string) *Deliveries {
-	d := &Deliveries{env: e, counts: map[string]int{}}
+	d := &Deliveries{env: e, counts: map[string]int{}, read: map[string]int{}}
 	ctx := e.T.Context()
 	var followers sync.WaitGroup
 	e.T.Cleanup(followers.Wait)
@@ -44,10 +45,10 @@ func (e *Env) CountDeliveries(app string) *Deliveries {
 	return d
 }
 
-// follow reads a container's log to its end, and picks up where it was if the stream breaks.
+// follow reads a container's log to its end, and again if the stream breaks.
 func (d *Deliveries) follow(ctx context.Context, pod, container string) {
 	logs := d.env.Clientset.CoreV1().Pods(d.env.Namespace).GetLogs(pod, &corev1.PodLogOptions{Container: container, Follow: true})
-	for counted := 0; ctx.Err() == nil; time.Sleep(pollInterval) {
+	for ; ctx.Err() == nil; time.Sleep(pollInterval) {
 		stream, err := logs.Stream(ctx)
 		if apierrors.IsNotFound(err) {
 			return
@@ -56,18 +57,26 @@ func (d *Deliveries) follow(ctx context.Context, pod, container string) {
 			continue
 		}
 		lines := bufio.NewScanner(stream)
-		for n := 1; lines.Scan(); n++ {
-			if id, ok := strings.CutPrefix(lines.Text(), "request "); ok && n > counted {
-				counted = n
-				d.mu.Lock()
-				d.counts[id]++
-				d.mu.Unlock()
+		for n, log := 1, pod; lines.Scan(); n++ {
+			if n == 1 {
+				log += lines.Text()
 			}
+			d.count(log, n, lines.Text())
 		}
 		_ = stream.Close()
 		if lines.Err() == nil {
 			return
 		}
+	}
+}
+
+// count takes line n of a log once, however often that log is read.
+func (d *Deliveries) count(log string, n int, line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if id, ok := strings.CutPrefix(line, "request "); ok && n > d.read[log] {
+		d.read[log] = n
+		d.counts[id]++
 	}
 }
 
