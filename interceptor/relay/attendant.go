@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"rouse.example/rouse/interceptor/socket"
 )
 
 var errHungUp = errors.New("client hung up")
@@ -70,20 +72,36 @@ func (f *forwarding) attendClient() error {
 // upload returns only the client's errors. If the backend stops reading, its response says why.
 func (f *forwarding) upload() error {
 	conn, body := f.client.conn, &f.client.request.Body
+	var pipe *socket.Pipe
+	fill := func() (err error) {
+		pipe, err = conn.FillFor(f.backend.Conn, body.Opaque())
+		return err
+	}
 	for !body.Done() {
-		if err := conn.FillWithin(f.client.server.options.StallTimeout); err != nil {
+		if err := conn.Within(f.client.server.options.StallTimeout, fill); err != nil {
 			return err
 		}
-		n, _ := body.Scan(conn.Buffered()) // only chunks can be broken
-		f.attendant.received.Store(body.Done())
-		_, err := f.backend.Write(conn.Buffered()[:n])
-		conn.Discard(n)
-		if err != nil {
+		if f.uploadPiece(pipe) != nil {
 			return nil
 		}
 	}
 	f.attendant.delivered = true
 	return nil
+}
+
+// uploadPiece writes what has just been read. It is counted first, as the backend may answer at once.
+func (f *forwarding) uploadPiece(pipe *socket.Pipe) error {
+	conn, body := f.client.conn, &f.client.request.Body
+	if pipe != nil {
+		body.Skip(pipe.Len())
+		f.attendant.received.Store(body.Done())
+		return f.backend.WritePipe(pipe)
+	}
+	n, _ := body.Scan(conn.Buffered()) // only chunks can be broken
+	f.attendant.received.Store(body.Done())
+	_, err := f.backend.Write(conn.Buffered()[:n])
+	conn.Discard(n)
+	return err
 }
 
 // uploadEnd returns when the upload ended or, while it runs, the present.

@@ -149,7 +149,7 @@ func (c *client) serve() {
 	oddity := c.request.Parse(c.rawHead)
 	switch {
 	case c.unwelcome:
-		c.refuse(admit.Overloaded, errTooManyConnections)
+		c.refuse(admit.TooManyConnections, errTooManyConnections)
 	case oddity != http1.Plain:
 		c.lend(string(oddity))
 	case c.server.options.HandOffAll:
@@ -157,7 +157,7 @@ func (c *client) serve() {
 	default:
 		c.head.Method, c.head.Target, c.head.Path = c.request.Method, c.request.Target, c.request.Path
 		c.head.Proto, c.head.Host = "HTTP/1.1", c.request.Host
-		c.unparked = false
+		c.head.Footprint, c.unparked = c.footprint(), false
 		c.server.admitter.Serve(c)
 		if c.standIn != nil {
 			c.dismissStandIn()
@@ -177,7 +177,7 @@ func (c *client) skipBody() {
 			return
 		}
 		_ = c.conn.SetReadDeadline(time.Time{})
-		if c.conn.FillWithin(c.server.options.StallTimeout) != nil {
+		if c.conn.Within(c.server.options.StallTimeout, c.conn.Fill) != nil {
 			c.fate = closeNow
 		}
 	}
@@ -227,7 +227,7 @@ func (c *client) close() {
 func (c *client) linger() {
 	_ = c.conn.CloseWrite()
 	_ = c.conn.SetReadDeadline(time.Now().Add(lingerAtMost))
-	for err := error(nil); err == nil; err = c.conn.FillWithin(lingerQuiet) {
+	for err := error(nil); err == nil; err = c.conn.Within(lingerQuiet, c.conn.Fill) {
 		c.conn.Discard(len(c.conn.Buffered()))
 	}
 }

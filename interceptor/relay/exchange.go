@@ -17,6 +17,16 @@ const headroom = 1 << 10
 
 func (c *client) Head() *admit.Head { return &c.head }
 
+// footprint estimates the memory that the request keeps alive while it is parked.
+func (c *client) footprint() int {
+	const stackAndState, tlsState = 10 << 10, 24 << 10
+	size := stackAndState + len(c.headBuffer.Bytes) + 2*len(c.conn.Buffered())
+	if c.head.TLS {
+		size += tlsState
+	}
+	return size
+}
+
 func (c *client) Header(name string, index int) (string, bool) { return c.request.Header(name, index) }
 
 // Park waits on the client's socket, so a held request needs no second goroutine to notice a hang-up.

@@ -101,7 +101,7 @@ func (l *Loan) Read(p []byte) (int, error) {
 
 func (l *Loan) readBody(p []byte) (int, error) {
 	if len(l.conn.Buffered()) == 0 {
-		if err := l.conn.FillWithin(l.stallTimeout); err != nil {
+		if err := l.conn.Within(l.stallTimeout, l.conn.Fill); err != nil {
 			return 0, err
 		}
 	}

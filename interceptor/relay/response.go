@@ -103,15 +103,29 @@ func (f *forwarding) backendReadsOn() bool {
 }
 
 func (f *forwarding) copyBody() error {
-	for body := &f.response.Body; !body.Done(); {
-		err := f.awaitBackend(f.attempt.Deadline, f.backend.Fill)
-		if errors.Is(err, io.EOF) && body.EndsAtClose() {
+	body := &f.response.Body
+	var pipe *socket.Pipe
+	fill := func() (err error) {
+		if body.EndsAtClose() {
+			return f.backend.Fill()
+		}
+		pipe, err = f.backend.FillFor(f.client.conn, body.Opaque())
+		return err
+	}
+	for !body.Done() {
+		err := f.awaitBackend(f.attempt.Deadline, fill)
+		switch {
+		case errors.Is(err, io.EOF) && body.EndsAtClose():
 			return f.write([]byte("0\r\n\r\n"))
+		case err != nil:
+			return fmt.Errorf("read response body: %w", err)
+		case pipe != nil:
+			body.Skip(pipe.Len())
+			err = asClientError(f.client.conn.WritePipe(pipe))
+		default:
+			err = f.sendBuffered(nil)
 		}
 		if err != nil {
-			return fmt.Errorf("read response body: %w", err)
-		}
-		if err := f.sendBuffered(nil); err != nil {
 			return err
 		}
 	}
@@ -146,8 +160,13 @@ func (f *forwarding) sendBuffered(out []byte) error {
 }
 
 func (f *forwarding) write(p []byte) error {
-	if _, err := f.client.conn.Write(p); err != nil {
-		return clientError{fmt.Errorf("write response: %w", err)}
+	_, err := f.client.conn.Write(p)
+	return asClientError(err)
+}
+
+func asClientError(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return clientError{fmt.Errorf("write response: %w", err)}
 }

@@ -97,11 +97,11 @@ func (c *Conn) Fill() error {
 	return c.fillErr
 }
 
-// FillWithin is Fill with a limit of its own besides the read deadline.
-func (c *Conn) FillWithin(limit time.Duration) error {
+// Within calls fill, which reads from c, with a limit of its own besides the read deadline.
+func (c *Conn) Within(limit time.Duration, fill func() error) error {
 	c.wire.reads.limitStall(limit)
 	defer c.wire.reads.limitStall(0)
-	return c.Fill()
+	return fill()
 }
 
 // TryFill is Fill without the wait.

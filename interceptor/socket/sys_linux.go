@@ -31,6 +31,26 @@ func transfer(call, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 	}
 }
 
+const canSplice = true
+
+func splice(from, to uintptr, limit int) (int, syscall.Errno) {
+	for {
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SPLICE, from, 0, to, 0, uintptr(limit), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+		if errno != syscall.EINTR {
+			return int(n), errno
+		}
+	}
+}
+
+func openPipe(ends *[2]int) bool {
+	if unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+		return false
+	}
+	// If the kernel refuses, the pipe is only slower.
+	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, maxSplice/2)
+	return true
+}
+
 func hungUp(fd uintptr) bool {
 	events := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
 	for {

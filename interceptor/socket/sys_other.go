@@ -41,3 +41,9 @@ func limitDelivery(uintptr, time.Duration) {}
 
 // ListenConfig returns the settings for a listener.
 func ListenConfig() *net.ListenConfig { return new(net.ListenConfig) }
+
+const canSplice = false
+
+func splice(_, _ uintptr, _ int) (int, syscall.Errno) { return 0, syscall.ENOSYS }
+
+func openPipe(*[2]int) bool { return false }

@@ -69,7 +69,8 @@ func (w *wire) stall() {
 
 func (w *wire) Read(p []byte) (int, error) {
 	if w.readyFD != noFD {
-		return w.readNow(p)
+		n, errno := receive(w.readyFD, p)
+		return max(n, 0), readError(n, errno)
 	}
 	for {
 		if n, err := w.tcp.Read(p); !w.reads.firedEarly(err) {
@@ -78,18 +79,18 @@ func (w *wire) Read(p []byte) (int, error) {
 	}
 }
 
-func (w *wire) readNow(p []byte) (int, error) {
-	switch n, errno := receive(w.readyFD, p); {
+// readError words the result of a read that did not wait.
+func readError(n int, errno syscall.Errno) error {
+	switch {
 	case errno == syscall.EAGAIN:
 		// crypto/tls takes this for a temporary error, and keeps a partial record.
-		return 0, ErrNoData
+		return ErrNoData
 	case errno != 0:
-		return 0, os.NewSyscallError("read", errno)
+		return os.NewSyscallError("read", errno)
 	case n == 0:
-		return 0, io.EOF
-	default:
-		return n, nil
+		return io.EOF
 	}
+	return nil
 }
 
 func (w *wire) Write(p []byte) (int, error) {
