@@ -19,6 +19,9 @@ const (
 	defaultTarget = 100
 )
 
+// MaxProcesses bounds the processes of one app, whatever its routes allow.
+const MaxProcesses = 1000
+
 // soleService is the name of the app in a plan with no manifest.
 const soleService = "app"
 
@@ -92,7 +95,7 @@ func (o Overrides) apply(original *route.Route) *route.Route {
 		workload = *r.Scaling.Workload
 	}
 	workload.Cooldown = cmp.Or(o.Idle, workload.Cooldown)
-	workload.MaxReplicas = cmp.Or(o.Max, workload.MaxReplicas)
+	workload.MaxReplicas = min(cmp.Or(o.Max, workload.MaxReplicas), MaxProcesses)
 	workload.MinReplicas = min(workload.MinReplicas, workload.MaxReplicas)
 	if o.Target > 0 {
 		r.Scaling = route.Scaling{Concurrency: o.Target}
