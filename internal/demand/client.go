@@ -65,13 +65,16 @@ func (c *Client) Follow(ctx context.Context, address string, receive func(*Repor
 func decode(stream io.Reader, receive func(*Report)) error {
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, maxReportBytes)
-	for lines.Scan() {
+	for number := 0; lines.Scan(); number++ {
 		var report Report
 		if err := json.Unmarshal(lines.Bytes(), &report); err != nil {
 			return errors.Join(lines.Err(), err)
 		}
 		if err := report.validate(); err != nil {
 			return err
+		}
+		if report.Number != number {
+			return fmt.Errorf("report %d is missing", number)
 		}
 		receive(&report)
 		if report.Scope == Final {

@@ -49,10 +49,12 @@ func (ms *Meters) Follow(ctx context.Context, send func(*Report) error) error {
 	ticker := time.NewTicker(Tick)
 	defer ticker.Stop()
 	var lastBeat time.Duration
-	for scope := All; ; {
+	for scope, number := All, 0; ; {
 		report := f.report(scope)
 		beat := scope != Urgent && (scope != Changed || report.Uptime-lastBeat > Heartbeat-Tick/2)
 		if beat || len(report.Routes) > 0 {
+			report.Number = number
+			number++
 			if err := send(report); err != nil || scope == Final {
 				return err
 			}

@@ -32,15 +32,18 @@ const (
 	Final Scope = "final"
 )
 
-// Report is one message of the stream. It carries state, not events, so the
-// next report of a route makes up for a lost one. Times are durations since the
-// interceptor started, so no two clocks need agree.
+// Report is one message of the stream. It carries state, not events, so a
+// new stream makes up for all that a broken one lost. Times are durations since
+// the interceptor started, so no two clocks need agree.
 type Report struct {
 	// Instance differs after a restart, when the counters start again.
 	Instance string        `json:"instance"`
 	Uptime   time.Duration `json:"uptime"`
-	Scope    Scope         `json:"scope"`
-	Routes   []Sample      `json:"routes,omitempty"`
+	// Number counts a stream's reports from 0. After a gap the receiver opens a
+	// new stream, since a route that has gone quiet would not be reported again.
+	Number int      `json:"number"`
+	Scope  Scope    `json:"scope"`
+	Routes []Sample `json:"routes,omitempty"`
 }
 
 // Sample is one meter's state.

@@ -101,6 +101,7 @@ func TestDecodeRefusesNonsense(t *testing.T) {
 	for name, line := range map[string]string{
 		"not JSON":            "<html>",
 		"no instance":         `{"scope":"final"}`,
+		"a gap":               `{"instance":"a","scope":"final","number":1}`,
 		"unknown scope":       `{"instance":"a","scope":"some"}`,
 		"negative open":       `{"instance":"a","scope":"final","routes":[{"open":-1}]}`,
 		"more held than open": `{"instance":"a","scope":"final","routes":[{"open":1,"held":2}]}`,
@@ -114,7 +115,7 @@ func TestDecodeRefusesNonsense(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"instance":"a","uptime":5,"scope":"all","routes":[{"namespace":"n","name":"r","open":2,"held":1,"count":3,"busy":9}]}
-{"instance":"a","uptime":6,"scope":"final","later":true}
+{"instance":"a","uptime":6,"number":1,"scope":"final","later":true}
 `))
 	f.Add([]byte(`{"instance":"a","scope":"urgent","routes":[{"gone":true},null]}`))
 	f.Fuzz(func(t *testing.T, stream []byte) {
@@ -125,6 +126,7 @@ func FuzzDecode(f *testing.F) {
 			for _, s := range r.Routes {
 				require.True(t, 0 <= s.Held && s.Held <= s.Open)
 			}
+			r.Number = 0
 			line, err := json.Marshal(r)
 			require.NoError(t, err)
 			var again []byte
