@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"rouse.example/rouse/e2e/harness"
+)
+
+func appName(i int) string { return fmt.Sprint("app-", i) }
+
+// service is headless and has no selector, so that the node's kube-proxy and controllers have nothing to do for it.
+func service(name string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: None, ports: [{name: http, port: 80}]}}`, name)
+}
+
+func slice(name string, port int32) string {
+	return fmt.Sprintf(`{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
+		metadata: {name: %[1]s, labels: {kubernetes.io/service-name: %[1]s, service.kubernetes.io/headless: ""}},
+		ports: [{name: http, port: %[2]d}], endpoints: [{addresses: [%[3]s]}]}`, name, port, nodeIP)
+}
+
+func interceptorRoute(name, service string) string {
+	return fmt.Sprintf(`{apiVersion: http.keda.sh/v1beta1, kind: InterceptorRoute, metadata: {name: %[1]s},
+		spec: {target: {service: %[2]s, port: 80}, rules: [{hosts: [%[1]s.test]}], scalingMetric: {concurrency: {targetValue: 100}}}}`, name, service)
+}
+
+func object(env *harness.Env, manifest string) *unstructured.Unstructured {
+	o := &unstructured.Unstructured{}
+	require.NoError(env.T, yaml.Unmarshal([]byte(manifest), o))
+	o.SetNamespace(env.Namespace)
+	return o
+}
+
+// createApps stores the objects of the apps numbered from first up to end, several apps at a time.
+func createApps(env *harness.Env, first, end int, manifests func(name string) []string) {
+	env.T.Logf("storing %d apps", end-first)
+	group, ctx := errgroup.WithContext(env.T.Context())
+	group.SetLimit(16)
+	for i := first; i < end && ctx.Err() == nil; i++ {
+		var objects []*unstructured.Unstructured
+		for _, manifest := range manifests(appName(i)) {
+			objects = append(objects, object(env, manifest))
+		}
+		group.Go(func() error {
+			for _, o := range objects {
+				if err := env.Client.Create(ctx, o); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	require.NoError(env.T, group.Wait())
+}
