@@ -1,0 +1,170 @@
+// Package operator wires up `rouse operator`. Every replica keeps the index,
+// sums the interceptors' demand and answers KEDA; the leader also runs the
+// controller and surge. Start at [Run].
+package operator
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/route"
+	"rouse.example/rouse/internal/scaling"
+	"rouse.example/rouse/operator/controller"
+	"rouse.example/rouse/operator/index"
+	"rouse.example/rouse/operator/scaler"
+	"rouse.example/rouse/operator/surge"
+)
+
+// Config is the operator's settings.
+type Config struct {
+	// WatchNamespace confines the operator; empty means all namespaces.
+	WatchNamespace     string
+	Routing            route.Options
+	AllowExternalNames bool
+	// ScalerAddress is where KEDA finds the operator. It goes into generated triggers.
+	ScalerAddress string
+	// Interceptors is their admin Service, and InterceptorPort their own admin port.
+	Interceptors    types.NamespacedName
+	InterceptorPort int
+	Surge           bool
+	// Election is nil if this is the only replica.
+	Election *Election
+
+	// An empty address turns its server off. The one for KEDA is required.
+	GRPCAddress, HealthAddress, MetricsAddress, ProfilingAddress string
+	// NoMetrics leaves only /routes at MetricsAddress.
+	NoMetrics bool
+	// ShutdownDelay is how long KEDA is still answered after readiness has failed.
+	ShutdownDelay time.Duration
+
+	// Metrics takes the operator's metrics.
+	Metrics     *prometheus.Registry
+	GRPCOptions []grpc.ServerOption
+}
+
+type operator struct {
+	Config
+
+	log        *slog.Logger
+	clients    *clients
+	index      *index.Index
+	scaler     *scaler.Scaler
+	surge      *surge.Surge
+	controller *controller.Controller
+	ready      atomic.Bool
+}
+
+// Run blocks until ctx ends and the operator has stopped, or until a part of it fails.
+func Run(ctx context.Context, cluster *rest.Config, config Config, log *slog.Logger) error {
+	o, err := newOperator(cluster, config, log)
+	if err != nil {
+		return err
+	}
+	// All but leading goes on through the shutdown delay.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	group, serving := errgroup.WithContext(serving)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(serving, cancel)
+
+	o.serveHTTP(serving, group)
+	group.Go(func() error {
+		o.index.Run(serving, o.clients.Clients, o.WatchNamespace, log)
+		return nil
+	})
+	listed := make(chan struct{})
+	group.Go(func() error {
+		o.followInterceptors(serving, listed)
+		return nil
+	})
+	group.Go(func() error {
+		// Until everything is known, a refused connection makes KEDA wait, and an answer could be wrong.
+		for _, known := range []<-chan struct{}{o.index.Synced(), listed} {
+			select {
+			case <-known:
+			case <-ctx.Done():
+				stop()
+				return nil
+			}
+		}
+		listener, err := new(net.ListenConfig).Listen(serving, "tcp", o.GRPCAddress)
+		if err != nil {
+			return fmt.Errorf("listen for KEDA: %w", err)
+		}
+		group.Go(func() error { return o.scaler.Run(serving, listener) })
+		group.Go(func() error { return o.contend(ctx) })
+		o.ready.Store(true)
+		log.Info("Operator is ready", "routes", len(o.index.Resources()))
+
+		<-ctx.Done()
+		o.ready.Store(false)
+		select {
+		case <-time.After(o.ShutdownDelay):
+		case <-serving.Done():
+		}
+		stop()
+		return nil
+	})
+	return group.Wait()
+}
+
+func newOperator(cluster *rest.Config, config Config, log *slog.Logger) (*operator, error) {
+	clients, err := newClients(cluster)
+	if err != nil {
+		return nil, fmt.Errorf("set up the Kubernetes clients: %w", err)
+	}
+	o := &operator{Config: config, log: log, clients: clients, index: index.New()}
+	ledger := scaling.NewLedger(time.Now())
+	o.scaler = scaler.New(ledger, o.index, scaler.Options{Surge: o.Surge, Registerer: o.Metrics, ServerOptions: o.GRPCOptions}, log)
+	o.index.Listen(index.Listener{
+		Route: func(ref keda.RouteRef, resource *index.Resource) {
+			switch now := time.Now(); {
+			case resource == nil:
+				ledger.DeleteRoute(now, ref.Kind, ref.Key)
+			case resource.Counted():
+				ledger.SetRoute(now, resource.Route)
+			default:
+				ledger.SetInvalid(now, ref.Kind, ref.Key)
+			}
+		},
+		Scale: o.scaler.Changed,
+	})
+	if o.Surge {
+		o.surge = surge.New(ledger, o.index, clients.scales, clients.mapper, log)
+	}
+	o.controller = controller.New(controller.Config{
+		Index:              o.index,
+		Ledger:             ledger,
+		Clients:            clients.Clients,
+		Scales:             clients.scales,
+		Mapper:             clients.mapper,
+		ScalerAddress:      o.ScalerAddress,
+		Routing:            o.Routing,
+		AllowExternalNames: o.AllowExternalNames,
+		Registerer:         o.Metrics,
+		Log:                log,
+	})
+	return o, nil
+}
+
+// lead does the work of the leader until ctx ends.
+func (o *operator) lead(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	if o.surge != nil {
+		group.Go(func() error { return o.surge.Run(ctx) })
+	}
+	o.controller.Run(ctx)
+	return group.Wait()
+}
