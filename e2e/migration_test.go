@@ -1,0 +1,198 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"rouse.example/rouse/e2e/harness"
+)
+
+const (
+	addOnRelease = "http-add-on"
+	addOnPrefix  = "keda-add-ons-http-"
+)
+
+// It is serial because the release owns the CRDs and, once it is rouse's, watches every namespace.
+func TestMigrationFromTheAddOnAndBack(t *testing.T) {
+	env := harness.Serial(t)
+	env.NeedsNode("it replaces the cluster's CRDs")
+	proxy := installAddOn(env)
+
+	// shop has a generated ScaledObject; api has a hand-written one that KEDA polls every second.
+	deliveries, traffic := map[string]*harness.Deliveries{}, map[string]*harness.Traffic{}
+	for _, name := range []string{"shop", "api"} {
+		env.Deploy(harness.App{Name: name, Replicas: 1})
+		deliveries[name] = env.CountDeliveries(name)
+		traffic[name] = proxy.Send(harness.Load{Host: name + ".test", Target: "/?delay=200ms", Clients: 6, Posts: true})
+	}
+	env.Deploy(harness.App{Name: "blog"})
+	env.Deploy(harness.App{Name: "wiki"})
+	flow := func() {
+		for _, load := range traffic {
+			env.WaitAnswers(load, 20)
+		}
+	}
+	flow()
+	for _, name := range []string{"shop", "blog", "wiki"} {
+		storeAsAddOn(env, name)
+	}
+	env.Apply(addOnHandWritten)
+	env.WaitCondition("ScaledObject", "api", "Active", "True", "")
+	// A Deployment's generation rises with every change of its replicas.
+	state := func() (state []string) {
+		for _, object := range [][2]string{
+			{"Deployment", "shop"}, {"Deployment", "api"}, {"Deployment", "wiki"},
+			{"HTTPScaledObject", "shop"}, {"HTTPScaledObject", "wiki"}, {"InterceptorRoute", "api"},
+		} {
+			o := env.Get(object[0], object[1])
+			state = append(state, fmt.Sprint(object, o.GetUID(), " generation ", o.GetGeneration()))
+		}
+		return append(state, string(env.Get("ScaledObject", "shop").GetUID()))
+	}
+	before := state()
+
+	refusal, err := env.Command(t.Context(), "helm", "upgrade", addOnRelease, harness.Path("charts", "rouse"), "--namespace", env.Namespace).CombinedOutput()
+	require.Error(t, err, "an upgrade that would rename the Services")
+	assert.Contains(t, string(refusal), "set fullnameOverride=keda-add-ons-http")
+
+	upgradeAddOnToRouse(env)
+	waitAddOnRollout(env)
+	env.WaitGone("Deployment", addOnPrefix+"controller-manager")
+	assert.Equal(t, "64Mi", env.Field("Deployment", addOnPrefix+"interceptor", ".spec.template.spec.containers[0].resources.limits.memory"))
+	for _, name := range []string{"shop", "blog", "wiki"} {
+		env.WaitCondition("HTTPScaledObject", name, "Ready", "True", "")
+		env.WaitField("HTTPScaledObject", name, ".metadata.finalizers", "")
+	}
+	env.WaitCondition("InterceptorRoute", "api", "Ready", "True", "")
+	flow()
+	assert.Equal(t, before, state(), "after the upgrade")
+
+	fresh := env.Connect(addOnPrefix+"interceptor-proxy", 8080)
+	woken := fresh.Get("blog.test", "/")
+	require.NoError(t, woken.Check())
+	assert.True(t, woken.Cold)
+	env.Delete("HTTPScaledObject", "blog")
+	env.WaitGone("HTTPScaledObject", "blog")
+
+	env.Helm("", "rollback", addOnRelease)
+	waitAddOnRollout(env)
+	env.Eventually("rouse's interceptors to finish", func() error {
+		if pods := env.Pods(harness.InterceptorPods + ",helm.sh/chart"); len(pods) > 0 {
+			return fmt.Errorf("%d are left", len(pods))
+		}
+		return nil
+	})
+	flow()
+	assert.Equal(t, before, state(), "after the rollback")
+	require.NoError(t, fresh.Get("wiki.test", "/").Check())
+
+	for name, load := range traffic {
+		report := load.Stop()
+		assert.Empty(t, report.Failed, name)
+		assert.Empty(t, deliveries[name].Doubled(report, ""), name)
+		t.Logf("%s: %d requests answered", name, len(report.Answered))
+	}
+
+	upgradeAddOnToRouse(env)
+	env.Helm("", "uninstall", addOnRelease)
+	assert.Nil(t, env.Get("CustomResourceDefinition", "httpscaledobjects.http.keda.sh").GetDeletionTimestamp())
+	assert.Nil(t, env.Get("HTTPScaledObject", "shop").GetDeletionTimestamp(), "uninstalling rouse keeps the routes")
+}
+
+func installAddOn(env *harness.Env) *harness.Client {
+	env.T.Helper()
+	env.T.Cleanup(func() {
+		// Not `helm uninstall`: if the test fails while the release is the add-on's, that deletes the CRDs.
+		ctx := context.Background()
+		assert.NoError(env.T, env.Command(ctx, "kubectl", "delete", "clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/instance="+addOnRelease).Run())
+		assert.NoError(env.T, env.ApplyCRDs(ctx))
+	})
+	env.ImageSettings() // built before any traffic flows
+	// Client-side, as Helm 3 installed it. Small requests, to fit a small node.
+	env.Helm(`
+interceptor: {replicas: {min: 2}, resources: {requests: {cpu: 20m}}}
+scaler: {replicas: 1, resources: {requests: {cpu: 20m}}}
+operator: {resources: {requests: {cpu: 20m}}}`,
+		"install", addOnRelease, "testdata/add-on", "--server-side=false", "--take-ownership", "--values=-",
+		"--set", "standInImage="+env.Image("./e2e/addon"))
+	env.Kubectl("scale", "deployment", addOnPrefix+"interceptor", "--replicas=2") // rather than wait for the HPA
+	waitAddOnRollout(env)
+	return env.Connect(addOnPrefix+"interceptor-proxy", 8080)
+}
+
+// upgradeAddOnToRouse runs the command of docs/migration.md, but with the harsher --reuse-values,
+// which also carries over every default of the add-on's chart.
+func upgradeAddOnToRouse(env *harness.Env) {
+	env.T.Helper()
+	args := []string{"upgrade", addOnRelease, harness.Path("charts", "rouse"), "--reuse-values", "--set", "fullnameOverride=keda-add-ons-http"}
+	for _, setting := range env.ImageSettings() {
+		args = append(args, "--set", setting)
+	}
+	env.Helm("", args...)
+}
+
+func waitAddOnRollout(env *harness.Env) {
+	env.T.Helper()
+	env.WaitRollout(addOnPrefix + "interceptor")
+	env.WaitRollout(addOnPrefix + "external-scaler")
+}
+
+// storeAsAddOn stores an HTTPScaledObject with the add-on's finalizer, old-style conditions and ScaledObject.
+func storeAsAddOn(env *harness.Env, name string) {
+	env.T.Helper()
+	env.Apply(fmt.Sprintf(`
+apiVersion: http.keda.sh/v1alpha1
+kind: HTTPScaledObject
+metadata: {name: %[1]s, finalizers: [httpscaledobject.http.keda.sh]}
+spec:
+  hosts: [%[1]s.test]
+  scaleTargetRef: {name: %[1]s, service: %[1]s, port: 8080}
+  scaledownPeriod: 10`, name))
+	stored := env.Get("HTTPScaledObject", name)
+	require.NoError(env.T, env.Client.Status().Patch(env.T.Context(), stored, client.RawPatch(types.MergePatchType, []byte(`{"status": {"conditions": [
+		{"type": "Ready", "status": "Unknown", "reason": "PendingCreation", "timestamp": "2024-01-01T00:00:00Z"},
+		{"type": "Ready", "status": "True", "reason": "AppScaledObjectCreated", "timestamp": "2024-01-01T00:00:01Z"},
+		{"type": "Ready", "status": "True", "reason": "HTTPScaledObjectIsReady", "timestamp": "2024-01-01T00:00:01Z"}]}}`))))
+	env.Apply(fmt.Sprintf(`
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: %[1]s
+  ownerReferences: [{apiVersion: http.keda.sh/v1alpha1, kind: HTTPScaledObject, name: %[1]s, uid: %[2]s, controller: true, blockOwnerDeletion: true}]
+spec:
+  scaleTargetRef: {name: %[1]s}
+  pollingInterval: 15
+  cooldownPeriod: 10
+  advanced: {restoreToOriginalReplicaCount: true}
+  triggers:
+    - type: external-push
+      metadata: {scalerAddress: "keda-add-ons-http-external-scaler.$NAMESPACE:9090", httpScaledObject: %[1]s}`, name, stored.GetUID()))
+}
+
+const addOnHandWritten = `
+apiVersion: http.keda.sh/v1beta1
+kind: InterceptorRoute
+metadata: {name: api}
+spec:
+  target: {service: api, port: 8080}
+  rules: [{hosts: [api.test]}]
+  scalingMetric: {concurrency: {targetValue: 100}}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: api}
+spec:
+  scaleTargetRef: {name: api}
+  pollingInterval: 1
+  cooldownPeriod: 10
+  triggers:
+    - type: external-push
+      metadata: {scalerAddress: "keda-add-ons-http-external-scaler.$NAMESPACE:9090", interceptorRoute: api}`
