@@ -104,6 +104,15 @@ func (l *Ledger) addPeer(now time.Time, address string) *peer {
 	return p
 }
 
+func (l *Ledger) isListed(instance string) bool {
+	for _, p := range l.peers {
+		if p.listed && p.instance == instance {
+			return true
+		}
+	}
+	return false
+}
+
 // sweep gives up on the interceptors that are gone.
 func (l *Ledger) sweep(now time.Time) {
 	for address, p := range l.peers {

@@ -301,6 +301,19 @@ func TestWhichInterceptorsMakeDemandUnknown(t *testing.T) {
 	}
 }
 
+func TestInterceptorUnderTwoAddressesCountsOnce(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.route("shop", byConcurrency)
+		meters, _ := b.interceptor("[fd00::1]:9090")
+		b.list(Interceptor{Address: "10.0.0.1:9090", Ready: true})
+		b.connect("10.0.0.1:9090", meters)
+		begin(meters.Meter(key("shop")), 3)
+		time.Sleep(time.Minute)
+		require.Equal(b.t, 3, b.demand("shop").Open)
+		require.False(b.t, b.demand("shop").Blind)
+	})
+}
+
 func TestNoInterceptorAndAnInvalidRouteAreUnknown(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.route("shop", byConcurrency)

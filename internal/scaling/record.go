@@ -28,6 +28,14 @@ func (l *Ledger) Record(now time.Time, address string, report *demand.Report) {
 	l.mu.Lock()
 	defer l.unlock()
 	p := l.peers[address]
+	if (p == nil || !p.listed) && l.isListed(report.Instance) {
+		// A dual-stack pod is now listed under its other address, and must not count twice.
+		if p != nil {
+			p.connected = false
+		}
+		l.sweep(now)
+		return
+	}
 	if p == nil {
 		p = l.addPeer(now, address)
 	}

@@ -46,7 +46,9 @@ func (s *service) read(t *trigger) *reading {
 	}
 	if object := s.cluster.ScaledObject(t.namespace, t.scaledObject); object != nil {
 		r.object = object
-		r.replicas, r.exact = s.cluster.Replicas(object)
+		if r.replicas, r.exact = s.cluster.Replicas(object); !r.exact && t.wakeOnly {
+			r.replicas = 0 // The route's endpoints are another workload's.
+		}
 	}
 	return r
 }
