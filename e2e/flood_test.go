@@ -70,7 +70,7 @@ func TestFloodHarmsNoOtherRoute(t *testing.T) {
 	// 64 MiB is what a release that was upgraded from the add-on may carry.
 	for name, settings := range map[string][]string{"chart's limit": nil, "64 MiB": {"interceptor.resources.limits.memory=64Mi"}} {
 		t.Run(name, func(t *testing.T) {
-			env := harness.New(t)
+			env := harness.Serial(t) // one flood at a time, for this process's descriptors
 			env.NeedsNode("a port forward cannot carry thousands of connections")
 			rouse := env.Install(settings...)
 			faultApp(env, harness.App{Name: "flooded"})
