@@ -1,0 +1,78 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"rouse.example/rouse/e2e/harness"
+	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/operator/scaler/externalscaler"
+)
+
+// wake is one of many. A stream beside KEDA's own tells rouse's time from KEDA's.
+type wake struct {
+	name                   string
+	history                *harness.History
+	started                func() start
+	pushes                 grpc.ServerStreamingClient[externalscaler.IsActiveResponse]
+	sent, pushed, answered time.Time
+}
+
+// manyWakes sends one request to each of n sleeping routes at the same moment.
+func (b *bench) manyWakes(n int) {
+	address := net.JoinHostPort(b.Field("Service", harness.Operator, ".spec.clusterIP"), "9090")
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(b.T, err)
+	defer conn.Close()
+
+	wakes := make([]*wake, n)
+	for i := range wakes {
+		w := &wake{name: fmt.Sprint("many-", i)}
+		b.Deploy(harness.App{Name: w.name, CloseAtSIGTERM: true, ProbePeriod: 10})
+		b.Route(w.name, "scaledownPeriod: 300\nscaledObject: {pollingInterval: 15}")
+		w.history, w.started = b.WatchReplicas("Deployment", w.name), b.pods.expect(w.name)
+		w.pushes, err = externalscaler.NewExternalScalerClient(conn).StreamIsActive(b.T.Context(), &externalscaler.ScaledObjectRef{
+			Namespace: b.Namespace, Name: w.name, ScalerMetadata: map[string]string{keda.HTTPScaledObjectKey: w.name},
+		})
+		require.NoError(b.T, err)
+		wakes[i] = w
+	}
+	for _, w := range wakes {
+		b.waitIdle(w.name)
+	}
+	time.Sleep(5 * time.Second) // KEDA's rate limit recovers from the set-up.
+
+	var group errgroup.Group
+	for _, w := range wakes {
+		group.Go(func() error {
+			_, err := w.pushes.Recv()
+			w.pushed = time.Now()
+			return err
+		})
+		group.Go(func() error {
+			w.sent = time.Now()
+			response := b.rouse.Get(w.name+".test", "/")
+			w.answered = time.Now()
+			return response.Check()
+		})
+	}
+	require.NoError(b.T, group.Wait())
+
+	var t table
+	for _, w := range wakes {
+		woken, pod := w.history.Wait(1, w.sent).At, w.started()
+		t.add("request until its answer", w.answered.Sub(w.sent))
+		t.add("  rouse: request until the push", w.pushed.Sub(w.sent))
+		t.add("  KEDA: then until replicas: 1", woken.Sub(w.pushed))
+		t.add("  cluster: then until the pod's port answers", pod.answered.Sub(woken))
+		t.add("  rouse: then until the client has its answer", w.answered.Sub(pod.answered))
+		t.add("rouse adds", w.pushed.Sub(w.sent)+w.answered.Sub(pod.answered))
+	}
+	t.print(fmt.Sprintf("%d wakes at once", n))
+}
