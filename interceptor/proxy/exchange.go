@@ -24,10 +24,11 @@ type exchange struct {
 	// header is the request's, as it was sent, less Host.
 	header http.Header
 	// lines has the order and spelling of an HTTP/1 request's fields.
-	lines    []route.Field
-	body     requestBody
-	response response
-	unparked chan struct{}
+	lines     []route.Field
+	body      requestBody
+	response  response
+	unparked  chan struct{}
+	malformed bool
 }
 
 func newExchange(f *Front, w http.ResponseWriter, r *http.Request) *exchange {
@@ -109,7 +110,7 @@ func (e *exchange) Answer(answer *admit.Answer) {
 
 // lastOnConnection reports whether the client must send no further request on this connection.
 func (e *exchange) lastOnConnection() bool {
-	return e.front.draining.Load() || e.client.loan != nil && !e.body.received()
+	return e.front.draining.Load() || e.client.loan != nil && (e.malformed || !e.body.received())
 }
 
 // finish ends the exchange. Unless the client has a whole response, it sees an error.

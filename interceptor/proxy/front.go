@@ -103,10 +103,17 @@ func (f *Front) Shutdown(ctx context.Context) error {
 // ServeHTTP presents one request to the admitter.
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e := newExchange(f, w, r)
-	if err := e.validate(); err != nil {
-		e.Answer(f.admitter.Refuse(admit.MalformedRequest, err))
-	} else if loan := e.client.loan; loan == nil || !loan.Resume(e) {
-		f.admitter.Serve(e)
+	if loan := e.client.loan; loan == nil || !loan.Resume(e) {
+		f.admit(e)
 	}
 	e.finish()
+}
+
+func (f *Front) admit(e *exchange) {
+	if err := e.validate(); err != nil {
+		e.malformed = true
+		e.Answer(f.admitter.Refuse(admit.MalformedRequest, err))
+		return
+	}
+	f.admitter.Serve(e)
 }
