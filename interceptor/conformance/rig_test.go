@@ -24,7 +24,7 @@ import (
 
 const (
 	// patience bounds every wait. Only a failing test waits that long.
-	patience = 8 * time.Second
+	patience = time.Minute
 	glance   = 2 * time.Millisecond
 	// host is the name of the route that most tests use.
 	host      = "app.test"

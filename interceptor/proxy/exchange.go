@@ -35,7 +35,7 @@ func newExchange(f *Front, w http.ResponseWriter, r *http.Request) *exchange {
 	e := &exchange{front: f, request: r, header: r.Header, unparked: make(chan struct{}, 1)}
 	e.client, _ = r.Context().Value(clientKey{}).(*client)
 	e.readHead()
-	e.response.init(w, r)
+	e.response.init(w, r, &f.stalls)
 	e.body.init(r, &e.response)
 	return e
 }

@@ -42,23 +42,24 @@ type Options struct {
 	HeadTimeout time.Duration
 	// IdleTimeout closes an HTTP/2 connection that has no stream.
 	IdleTimeout time.Duration
-	// StallTimeout ends an upload of which an HTTP/1.1 backend takes nothing.
+	// StallTimeout ends a response of which the client takes nothing, and likewise an upload to an HTTP/1.1 backend.
 	StallTimeout time.Duration
 }
 
 // Front serves the connections that the relay hands off.
 type Front struct {
-	stallTimeout time.Duration
-	admitter     Admitter
-	http1        *upstream.Pool
-	http2        *multiplexPool
-	server       *http.Server
-	draining     atomic.Bool
+	stalls   stallLimits
+	admitter Admitter
+	http1    *upstream.Pool
+	http2    *multiplexPool
+	server   *http.Server
+	draining atomic.Bool
 }
 
 // New returns a front that reaches backends through pool.
 func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
-	f := &Front{stallTimeout: options.StallTimeout, admitter: admitter, http1: pool, http2: newMultiplexPool(pool)}
+	f := &Front{admitter: admitter, http1: pool, http2: newMultiplexPool(pool)}
+	f.stalls.timeout, f.stalls.most = options.StallTimeout, affordableStalls()
 	f.server = &http.Server{
 		Handler:                      f,
 		Protocols:                    new(http.Protocols),

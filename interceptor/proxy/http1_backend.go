@@ -45,7 +45,7 @@ func (a *attempt) overHTTP1() (admit.Outcome, error) {
 		return admit.NotSent, err
 	}
 	a.reused = conn.Reused
-	conn.LimitWriteStall(a.front.stallTimeout)
+	conn.LimitWriteStall(a.front.stalls.timeout)
 	c := &http1Call{attempt: a, conn: conn}
 	stop := context.AfterFunc(a.ctx, func() { _ = conn.Reset() })
 	outcome, err := c.run()

@@ -25,7 +25,7 @@ func (e *exchange) readHead() {
 	delete(e.header, "Host")
 
 	target := r.RequestURI
-	if r.URL.Host != "" {
+	if r.URL.Host != "" && e.client.loan != nil {
 		target = originForm(target)
 	}
 	path, _, _ := strings.Cut(target, "?")

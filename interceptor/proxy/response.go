@@ -28,6 +28,7 @@ type response struct {
 	status    int
 	continued bool
 
+	stall     stallWatch
 	written   int64
 	unflushed bool
 	complete  bool
@@ -35,8 +36,9 @@ type response struct {
 	err error
 }
 
-func (r *response) init(w http.ResponseWriter, request *http.Request) {
+func (r *response) init(w http.ResponseWriter, request *http.Request, stalls *stallLimits) {
 	r.w, r.control = w, *http.NewResponseController(w)
+	r.stall.limits, r.stall.control = stalls, &r.control
 	r.http1, r.legacy = request.ProtoMajor == 1, !request.ProtoAtLeast(1, 1)
 	// Otherwise net/http discards the request's body when the response begins.
 	_ = r.control.EnableFullDuplex()
@@ -142,7 +144,12 @@ func respell(header http.Header, lines []route.Field, status int) {
 	}
 }
 
+// write spares a response that is still small the watch for a stall.
 func (r *response) write(p []byte) error {
+	if r.written+int64(len(p)) >= smallRead {
+		r.stall.begin()
+		defer r.stall.end()
+	}
 	n, err := r.w.Write(p)
 	r.written += int64(n)
 	r.unflushed, r.err = true, err
@@ -151,9 +158,14 @@ func (r *response) write(p []byte) error {
 
 // flush is called before any wait for the backend, so that nothing is delayed.
 func (r *response) flush() error {
-	if r.unflushed && r.err == nil {
-		r.unflushed, r.err = false, r.control.Flush()
+	if !r.unflushed || r.err != nil {
+		return r.err
 	}
+	if r.written >= smallRead {
+		r.stall.begin()
+		defer r.stall.end()
+	}
+	r.unflushed, r.err = false, r.control.Flush()
 	return r.err
 }
 
