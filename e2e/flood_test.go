@@ -32,7 +32,10 @@ func startFlood(t *testing.T, address string, n int, request string, deaf bool) 
 	t.Cleanup(clients.Wait)
 	for range n {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
-		require.NoError(t, err)
+		if err != nil {
+			f.other.Add(1)
+			continue
+		}
 		t.Cleanup(func() { _ = conn.Close() })
 		clients.Go(func() {
 			_, _ = io.WriteString(conn, request) // a refusal may come before the last byte
@@ -55,11 +58,11 @@ func (f *flood) count(response *http.Response, err error) {
 	}
 }
 
-func (f *flood) await(env *harness.Env, what string, done func(refused, served int64) bool) {
+func (f *flood) await(env *harness.Env, what string, done func() bool) {
 	env.T.Helper()
 	env.Eventually(what, func() error {
-		if refused, served := f.refused.Load(), f.served.Load(); !done(refused, served) {
-			return fmt.Errorf("%d refused, %d served, %d otherwise", refused, served, f.other.Load())
+		if !done() {
+			return fmt.Errorf("%d refused, %d served, %d otherwise", f.refused.Load(), f.served.Load(), f.other.Load())
 		}
 		return nil
 	})
@@ -78,26 +81,36 @@ func TestFloodHarmsNoOtherRoute(t *testing.T) {
 			faultApp(env, harness.App{Name: "busy", Replicas: 1})
 			load := startFaultLoad(env, rouse.Client, "busy")
 
+			interceptor := env.Pods(harness.InterceptorPods)[0].Name
+
 			const requests, perRoute = 10_500, 10_000
 			held := startFlood(t, rouse.Address, requests, "GET / HTTP/1.1\r\nHost: flooded.test\r\n\r\n", false)
-			held.await(env, "503s past the bound", func(refused, _ int64) bool { return refused >= requests-perRoute })
-			load.flows()
+			held.await(env, "503s past the bound", func() bool { return held.refused.Load()+held.other.Load() >= requests-perRoute })
+			unharmed := func(by string) {
+				load.flows()
+				assert.Empty(t, env.Field("Pod", interceptor, ".status.containerStatuses[0].lastState.terminated.reason"), by)
+				assert.NoError(t, env.ConnectTo(rouse.Address).Get("busy.test", "/").Check(), "a new connection, after "+by)
+			}
+			unharmed("held GETs")
 
 			startFlood(t, rouse.Address, 1000, "POST / HTTP/1.1\r\nHost: flooded.test\r\nContent-Length: 60000\r\n\r\n"+strings.Repeat("x", 60000), false)
+			unharmed("held POSTs")
 			startFlood(t, rouse.Address, 1000, "GET / HTTP/1.1\r\nHost: busy.test\r\nCookie: "+strings.Repeat("x", 60000), true)
+			unharmed("heads that never end")
 			startFlood(t, rouse.Address, 20, "GET /?size=8000000 HTTP/1.1\r\nHost: busy.test\r\n\r\n", true)
-			load.flows()
+			unharmed("slow readers")
 
 			second := rouse.GetLater("second.test", "/")
 			env.Patch("Deployment", "second", "spec: {replicas: 1}")
 			require.NoError(t, (<-second).Check(), "another sleeping route can still hold a request")
 
 			env.Patch("Deployment", "flooded", "spec: {replicas: 1}")
-			held.await(env, "every request to be answered", func(refused, served int64) bool { return refused+served == requests })
+			held.await(env, "every request to be answered", func() bool { return held.refused.Load()+held.served.Load()+held.other.Load() == requests })
 			t.Logf("%d held and served, %d refused", held.served.Load(), held.refused.Load())
 			assert.Positive(t, held.served.Load())
+			assert.Zero(t, held.other.Load(), "requests that got neither 200 nor 503")
+			unharmed("the wake")
 			load.verify(0)
-			assert.Zero(t, env.Pods(harness.InterceptorPods)[0].Status.ContainerStatuses[0].RestartCount)
 		})
 	}
 }
