@@ -19,7 +19,10 @@ const (
 	maxKeyBytes = 63 + 253
 )
 
-var errSilent = fmt.Errorf("no report for %s", Silence)
+var (
+	errSilent   = fmt.Errorf("no report for %s", Silence)
+	errNotFound = errors.New("status 404")
+)
 
 // Client reads interceptors' streams.
 type Client struct {
@@ -39,26 +42,57 @@ func (c *Client) Follow(ctx context.Context, address string, receive func(*Repor
 	watchdog := time.AfterFunc(Silence, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+streamPath, http.NoBody)
+	heard := func(report *Report) {
+		watchdog.Reset(Silence)
+		receive(report)
+	}
+	// An add-on interceptor has no stream. Asking again before each poll notices one that takes its address.
+	for queue := newQueueReader(); ; {
+		err := c.get(ctx, address, streamPath, func(body io.Reader) error { return decode(body, heard) })
+		if !errors.Is(err, errNotFound) {
+			return err
+		}
+		err = c.get(ctx, address, queuePath, func(body io.Reader) error {
+			report, err := queue.read(body)
+			if err == nil {
+				heard(report)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(Tick):
+		}
+	}
+}
+
+func (c *Client) get(ctx context.Context, address, path string, read func(io.Reader) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("GET %s: %w", path, err)
+		}
+	}()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, http.NoBody)
 	if err != nil {
-		return fmt.Errorf("open demand stream: %w", err)
+		return err
 	}
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return fmt.Errorf("open demand stream: %w", err)
+		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("open demand stream: GET %s answered %d", streamPath, response.StatusCode)
+	switch response.StatusCode {
+	case http.StatusOK:
+		return read(response.Body)
+	case http.StatusNotFound:
+		return errNotFound
+	default:
+		return fmt.Errorf("status %d", response.StatusCode)
 	}
-	err = decode(response.Body, func(report *Report) {
-		watchdog.Reset(Silence)
-		receive(report)
-	})
-	if err != nil {
-		return fmt.Errorf("read demand stream: %w", err)
-	}
-	return nil
 }
 
 // decode reads reports up to the final one, and passes on only those that make sense.

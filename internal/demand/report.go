@@ -44,6 +44,9 @@ type Report struct {
 	Number int      `json:"number"`
 	Scope  Scope    `json:"scope"`
 	Routes []Sample `json:"routes,omitempty"`
+	// Polled marks a report made from an add-on interceptor's /queue. It can
+	// show that a route is in use, but may miss requests between two polls.
+	Polled bool `json:"-"`
 }
 
 // Sample is one meter's state.

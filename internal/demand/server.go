@@ -14,7 +14,7 @@ const streamPath = "/demand/v1"
 // ends with its request's context or with Close, so call Close before a graceful shutdown.
 func (ms *Meters) Register(mux *http.ServeMux) {
 	mux.HandleFunc("GET "+streamPath, ms.serveStream)
-	mux.HandleFunc("GET /queue", ms.serveQueue)
+	mux.HandleFunc("GET "+queuePath, ms.serveQueue)
 }
 
 func (ms *Meters) serveStream(w http.ResponseWriter, r *http.Request) {
@@ -33,23 +33,4 @@ func (ms *Meters) serveStream(w http.ResponseWriter, r *http.Request) {
 	if errors.Is(err, ErrTooManyFollowers) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
-}
-
-// queueEntry is what the KEDA HTTP add-on's scaler reads for each route.
-type queueEntry struct {
-	Concurrency  int    `json:"Concurrency"`
-	RequestCount uint64 `json:"RequestCount"`
-}
-
-func (ms *Meters) serveQueue(w http.ResponseWriter, _ *http.Request) {
-	ms.mu.Lock()
-	queue := make(map[string]queueEntry, len(ms.byKey))
-	for key, m := range ms.byKey {
-		if open := m.Open(); open > 0 || !m.retired {
-			queue[key.String()] = queueEntry{Concurrency: open, RequestCount: m.count.Load()}
-		}
-	}
-	ms.mu.Unlock()
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(queue) // It fails only if the client has left.
 }

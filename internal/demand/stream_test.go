@@ -52,11 +52,26 @@ func TestStreamCarriesReportsUntilTheFinalOne(t *testing.T) {
 	require.EqualValues(t, 1, sample.Refusals)
 }
 
-func TestInterceptorWithoutTheStreamIsAnError(t *testing.T) {
-	addOn := httptest.NewServer(http.NotFoundHandler())
+func TestAddOnInterceptorIsPolled(t *testing.T) {
+	polls := make(chan string, 2)
+	polls <- `{"default/old":{"Concurrency":0,"RequestCount":70},"default/shop":{"Concurrency":0,"RequestCount":5}}`
+	polls <- `{"default/old":{"Concurrency":0,"RequestCount":70},"default/shop":{"Concurrency":1,"RequestCount":7}}`
+	addOn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/queue" || len(polls) == 0 {
+			http.NotFound(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, <-polls)
+	}))
 	defer addOn.Close()
-	err := NewClient((&net.Dialer{}).DialContext).Follow(t.Context(), addOn.Listener.Addr().String(), nil)
-	require.ErrorContains(t, err, "answered 404")
+	var reports []*Report
+	err := NewClient((&net.Dialer{}).DialContext).Follow(t.Context(), addOn.Listener.Addr().String(), func(r *Report) {
+		require.True(t, r.Polled)
+		reports = append(reports, r)
+	})
+	require.EqualError(t, err, "GET /queue: status 404")
+	require.Len(t, reports, 2)
+	require.Equal(t, []Sample{{Namespace: "default", Name: "shop", Open: 1, Count: 2}}, samples(reports), "requests of the past wake nothing")
 }
 
 func TestClientGivesUpOnSilence(t *testing.T) {

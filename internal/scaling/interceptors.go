@@ -26,6 +26,8 @@ type peer struct {
 	// said goodbye, or has been dropped. Turning ready or reporting ends that.
 	excused   bool
 	connected bool
+	// polled says that it is the add-on's, whose reports prove no route idle.
+	polled bool
 	// heard is the time of its last report or, before that, of its listing.
 	heard time.Time
 
@@ -41,6 +43,9 @@ type peer struct {
 func (p *peer) silent(now time.Time) bool {
 	return !p.excused && (!p.connected || now.Sub(p.heard) > demand.Silence)
 }
+
+// unsure reports whether it may have requests that the ledger does not know of.
+func (p *peer) unsure(now time.Time) bool { return p.silent(now) || p.polled && !p.excused }
 
 // SetInterceptors replaces the list of interceptors, draining ones included. One
 // that is no longer listed still counts for as long as it reports.
@@ -90,7 +95,7 @@ func (l *Ledger) Interceptors(now time.Time) (known int, silent []string) {
 	defer l.unlock()
 	l.sweep(now)
 	for address, p := range l.peers {
-		if p.silent(now) {
+		if p.unsure(now) {
 			silent = append(silent, address)
 		}
 	}
@@ -139,7 +144,7 @@ func (l *Ledger) sweep(now time.Time) {
 func (l *Ledger) blind(now time.Time) bool {
 	reporting := false
 	for _, p := range l.peers {
-		if p.silent(now) {
+		if p.unsure(now) {
 			return true
 		}
 		reporting = reporting || !p.excused

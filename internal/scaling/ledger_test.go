@@ -314,6 +314,20 @@ func TestInterceptorUnderTwoAddressesCountsOnce(t *testing.T) {
 	})
 }
 
+func TestAddOnInterceptorCanWakeARouteButNotProveOneIdle(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.route("shop", byConcurrency)
+		b.route("quiet", byConcurrency)
+		b.list(Interceptor{Address: "old", Ready: true})
+		b.takeNews()
+		b.ledger.Record(time.Now(), "old", &demand.Report{
+			Instance: "old", Scope: demand.All, Polled: true, Routes: []demand.Sample{{Namespace: "default", Name: "shop", Open: 1}},
+		})
+		require.Equal(b.t, map[string]News{"shop": Activated}, b.takeNews())
+		require.Equal(b.t, []Verdict{Active, Unknown}, []Verdict{b.verdict("shop"), b.verdict("quiet")})
+	})
+}
+
 func TestNoInterceptorAndAnInvalidRouteAreUnknown(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.route("shop", byConcurrency)

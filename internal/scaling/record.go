@@ -48,7 +48,7 @@ func (l *Ledger) Record(now time.Time, address string, report *demand.Report) {
 		p.instance, p.ticked = report.Instance, instant{at: now.Add(-report.Uptime)}
 		baseline = p.ticked.at.Before(l.began.Add(-demand.Tick))
 	}
-	p.connected, p.excused, p.heard = true, false, now
+	p.connected, p.polled, p.excused, p.heard = true, report.Polled, false, now
 
 	for i := range report.Routes {
 		l.recordSample(p, current, &report.Routes[i], baseline, report.Scope == demand.All)
