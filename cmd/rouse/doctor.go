@@ -2,11 +2,40 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"rouse.example/rouse/internal/inspect"
 )
 
-type doctorCommand struct{}
+type doctorCommand struct {
+	Subject string         `arg:"" optional:"" name:"name-or-url" help:"A route, a ScaledObject or a URL. The default is everything in the namespace."`
+	Header  []string       `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header of the request for the URL. May be repeated."`
+	Output  inspect.Format `short:"o" enum:"text,json,yaml" default:"text" help:"The format: text, json or yaml."`
+	Kubectl kubectlFlags   `embed:""`
+}
 
-func (c *doctorCommand) Run(context.Context) error {
-	return errors.ErrUnsupported
+func (c *doctorCommand) Run(ctx context.Context) error {
+	header := http.Header{}
+	for _, line := range c.Header {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok {
+			return fmt.Errorf("--header %q has no colon: write it as 'NAME: VALUE'", line)
+		}
+		header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+	}
+	cluster, scope, err := c.Kubectl.connect(ctx)
+	if err != nil {
+		return err
+	}
+	report, err := cluster.Doctor(ctx, inspect.Question{Scope: scope, Subject: c.Subject, Header: header})
+	if err != nil {
+		return err
+	}
+	if err := report.Print(os.Stdout, c.Output); err != nil {
+		return err
+	}
+	return report.Err()
 }

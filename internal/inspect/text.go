@@ -3,11 +3,14 @@ package inspect
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"sigs.k8s.io/yaml"
 )
 
 // table aligns columns as kubectl does.
@@ -50,4 +53,27 @@ func plural(count int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", count, noun)
+}
+
+// Format is a value of --output.
+type Format string
+
+// The formats beside the usual text.
+const (
+	Wide Format = "wide"
+	JSON Format = "json"
+	YAML Format = "yaml"
+)
+
+func (f Format) encode(out io.Writer, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	text = append(text, '\n')
+	if err == nil && f == YAML {
+		text, err = yaml.JSONToYAML(text)
+		text = append([]byte("---\n"), text...)
+	}
+	if err == nil {
+		_, err = out.Write(text)
+	}
+	return err
 }

@@ -73,3 +73,9 @@ func headersExclude(a, b []HeaderMatch) bool {
 	}
 	return false
 }
+
+// Overlaps reports whether some host and path match both rules, whatever their headers.
+func (r Rule) Overlaps(other Rule) bool {
+	return (slices.ContainsFunc(other.AllHosts(), r.coversHost) || slices.ContainsFunc(r.AllHosts(), other.coversHost)) &&
+		(slices.ContainsFunc(other.AllPaths(), r.coversPath) || slices.ContainsFunc(r.AllPaths(), other.coversPath))
+}

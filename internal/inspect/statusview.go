@@ -1,0 +1,140 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// StatusView prints a Status. Given one after another, it prints what has changed, as kubectl get --watch does.
+type StatusView struct {
+	Scope         Scope
+	Format        Format
+	Out, Messages io.Writer
+
+	last *Status
+	rows map[string][]string
+}
+
+// Watch prints the status until ctx ends. Only a failure of the first look is an error.
+func (v *StatusView) Watch(ctx context.Context, c *Cluster) error {
+	const (
+		interval = time.Second
+		// restFactor keeps a watch of a large cluster from loading its API server.
+		restFactor = 4
+	)
+	for {
+		began := time.Now()
+		status, err := c.Status(ctx, v.Scope)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil && v.last == nil {
+			return err
+		}
+		if err != nil {
+			status = &Status{Items: v.last.Items, Warnings: []string{"out of date: " + err.Error()}}
+		}
+		if err := v.Print(status); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(max(interval, restFactor*time.Since(began))):
+		}
+	}
+}
+
+// Print prints a status, or what is new in it.
+func (v *StatusView) Print(status *Status) error {
+	last := v.last
+	v.last = status
+	if v.Format == JSON || v.Format == YAML {
+		if reflect.DeepEqual(last, status) {
+			return nil
+		}
+		return v.Format.encode(v.Out, status)
+	}
+	for _, warning := range status.Warnings {
+		if last == nil || !slices.Contains(last.Warnings, warning) {
+			fmt.Fprintln(v.Messages, "Warning:", printable(warning))
+		}
+	}
+	if last == nil && len(status.Items) == 0 {
+		fmt.Fprintf(v.Messages, "No routes or ScaledObjects found in %s.\n", v.Scope)
+	}
+	return v.printRows(status.Items)
+}
+
+// printRows lays out every row, so that the changed ones line up with those above them.
+func (v *StatusView) printRows(items []Item) error {
+	var text strings.Builder
+	t := newTable(&text, v.columns([]string{"NAMESPACE", "NAME", "KIND", "STATE", "READY", "HELD", "IN-FLIGHT", "RATE", "LAST-WAKE", "DRIVER", "TRIGGERS", "WORKLOAD", "HOSTS"})...)
+	changed := []bool{len(v.rows) == 0 && len(items) > 0}
+	rows := make(map[string][]string, len(items))
+	for _, item := range items {
+		id, row := item.Namespace+"/"+item.Name+"/"+item.Kind, v.columns(item.cells())
+		t.row(row...)
+		changed, rows[id] = append(changed, !slices.Equal(v.rows[id], row)), row
+		delete(v.rows, id)
+	}
+	for _, id := range slices.Sorted(maps.Keys(v.rows)) {
+		names := strings.Split(id, "/")
+		t.row(v.columns(Item{Namespace: names[0], Name: names[1], Kind: names[2], State: "Deleted"}.cells())...)
+		changed = append(changed, true)
+	}
+	v.rows = rows
+	if err := t.flush(); err != nil {
+		return err
+	}
+	var shown strings.Builder
+	for i, line := range slices.Collect(strings.Lines(text.String())) {
+		if changed[i] {
+			shown.WriteString(line)
+		}
+	}
+	_, err := io.WriteString(v.Out, shown.String())
+	return err
+}
+
+// columns drops the cells that the scope and the format leave out.
+func (v *StatusView) columns(cells []string) []string {
+	const wideOnly = 2
+	if v.Format != Wide {
+		cells = cells[:len(cells)-wideOnly]
+	}
+	if !v.Scope.All {
+		cells = cells[1:]
+	}
+	return cells
+}
+
+func (i Item) cells() []string {
+	state := string(i.State)
+	if i.Reason != "" {
+		state += ":" + i.Reason
+	}
+	var ready, held, inFlight, rate, lastWake string
+	if i.Replicas != nil {
+		ready = fmt.Sprintf("%d/%d", *i.ReadyReplicas, *i.Replicas)
+	}
+	if t := i.Traffic; t != nil {
+		held, inFlight, rate = strconv.Itoa(t.Held), strconv.Itoa(t.InFlight), plain(math.Round(t.RatePerSecond*100)/100)+"/s"
+		if t.LastWakeSeconds > 0 {
+			lastWake = time.Duration(t.LastWakeSeconds * float64(time.Second)).Round(10 * time.Millisecond).String()
+		}
+	}
+	triggers := make([]string, len(i.Triggers))
+	for j, reading := range i.Triggers {
+		triggers[j] = reading.String()
+	}
+	return []string{i.Namespace, i.Name, i.Kind, state, ready, held, inFlight, rate, lastWake, i.Driver, strings.Join(triggers, ", "), i.Workload, i.hostSummary}
+}
