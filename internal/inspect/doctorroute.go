@@ -39,7 +39,7 @@ func (d *doctor) checkRoute(ctx context.Context, r *storedRoute, detailed bool) 
 	}
 	for _, finding := range chain.Findings() {
 		if explained := reported && finding.Reason == diagnose.ScaledObjectPending; !explained && finding.Reason != diagnose.KEDANotInstalled {
-			s.found(Fail, &finding)
+			s.found(Fail, d.notReady(ctx, chain.ScaledObject, &finding))
 		}
 	}
 	if reported {

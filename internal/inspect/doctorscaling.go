@@ -16,6 +16,7 @@ import (
 
 	"rouse.example/rouse/internal/diagnose"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/route"
 )
 
 func (d *doctor) checkOtherScaledObject(ctx context.Context, so *keda.ScaledObject) *section {
@@ -24,7 +25,7 @@ func (d *doctor) checkOtherScaledObject(ctx context.Context, so *keda.ScaledObje
 	if w.Workload == nil && w.err == nil {
 		s.add(Fail, diagnose.WorkloadNotFound, fmt.Sprintf("%s does not exist, or cannot be scaled", so.Target), "create it, or correct scaleTargetRef")
 	} else {
-		s.found(Fail, diagnose.Readiness(so))
+		s.found(Fail, d.notReady(ctx, so, diagnose.Readiness(so)))
 	}
 	d.checkScaling(ctx, s, so, w)
 	d.checkPods(ctx, s, so, w, w.Workload != nil && w.Running > 0)
@@ -144,25 +145,45 @@ func (d *doctor) checkMetrics(ctx context.Context, s *section, so *keda.ScaledOb
 		return // The HPA has not looked since the workload woke.
 	}
 	for _, reading := range readings(so, hpa) {
-		if reading.Target == nil || reading.Value != nil {
+		if !reading.unknown {
 			continue
 		}
 		cause := fmt.Sprintf("HPA %s shows <unknown> for trigger %s, and scales nothing down meanwhile", hpa.Name, reading.Trigger)
-		var latest corev1.Event
-		for _, event := range d.warnings(ctx, hpa.Namespace, hpa.Name) {
-			if strings.HasPrefix(event.Reason, "FailedGet") && strings.Contains(event.Message, reading.Metric) && !event.LastTimestamp.Before(&latest.LastTimestamp) {
-				latest = event
-			}
+		if reading.resource {
+			s.add(Fail, metricUnknown, cause+d.lastWarning(ctx, "HorizontalPodAutoscaler", keyOf(hpa), "ResourceMetric"),
+				"give every container a request and check metrics-server; a new pod has no metrics for about a minute")
+		} else {
+			s.add(Fail, metricUnknown, cause+d.lastWarning(ctx, keda.Kind, scaledObjectKey(so), "KEDAScalerFailed"), "check the trigger's address, query and credentials")
 		}
-		if latest.Message != "" {
-			cause += ": " + latest.Message
-		}
-		fix := fmt.Sprintf("check the trigger's address, query and credentials; kubectl describe scaledobject -n %s %s has KEDA's error", so.Namespace, so.Name)
-		if !strings.HasPrefix(reading.Metric, "s") && reading.Metric != formulaMetric {
-			fix = "give every container a request and check metrics-server; a new pod has no metrics for about a minute"
-		}
-		s.add(Fail, metricUnknown, cause, fix)
 	}
+}
+
+// lastWarning returns, as a sentence to append, an object's latest warning event whose reason has this ending.
+func (d *doctor) lastWarning(ctx context.Context, kind string, key route.Key, reasonSuffix string) string {
+	seen := func(event corev1.Event) time.Time {
+		if event.Series != nil {
+			return event.Series.LastObservedTime.Time
+		}
+		return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time)
+	}
+	var latest corev1.Event
+	for _, event := range d.warnings(ctx, key.Namespace, key.Name) {
+		if event.InvolvedObject.Kind == kind && strings.HasSuffix(event.Reason, reasonSuffix) && !seen(event).Before(seen(latest)) {
+			latest = event
+		}
+	}
+	if latest.Message == "" {
+		return ""
+	}
+	return fmt.Sprintf(". Its last warning: %.600s", latest.Message)
+}
+
+// notReady adds KEDA's own error, which is in an event, to the finding that a ScaledObject is not ready.
+func (d *doctor) notReady(ctx context.Context, so *keda.ScaledObject, finding *diagnose.Finding) *diagnose.Finding {
+	if finding != nil && finding.Reason == diagnose.ScaledObjectNotReady {
+		finding.Cause += d.lastWarning(ctx, keda.Kind, scaledObjectKey(so), "KEDAScalerFailed")
+	}
+	return finding
 }
 
 // checkPods ends a section with the state of the workload. The ScaledObject may be nil.
@@ -191,7 +212,7 @@ func (d *doctor) whyAwake(so *keda.ScaledObject) string {
 	for _, reading := range readings(so, d.hpa(so)) {
 		if reading.Active {
 			active = append(active, reading.Trigger)
-		} else if reading.Value != nil && *reading.Value > 0 && strings.HasPrefix(reading.Metric, "s") {
+		} else if reading.Value != nil && *reading.Value > 0 && !reading.resource {
 			nonZero = append(nonZero, reading.Trigger)
 		}
 	}

@@ -24,6 +24,11 @@ type Reading struct {
 	Type   autoscalingv2.MetricTargetType `json:"type,omitempty"`
 	// Active says that KEDA counts the trigger as keeping the workload awake. Older KEDA does not tell.
 	Active bool `json:"active"`
+
+	// unknown says that the HPA has the metric but no word of it.
+	unknown bool
+	// resource says that the trigger is cpu or memory, which keeps nothing awake.
+	resource bool
 }
 
 func (r Reading) String() string {
@@ -72,7 +77,7 @@ func readings(so *keda.ScaledObject, hpa *autoscalingv2.HorizontalPodAutoscaler)
 			all = append(all, Reading{})
 		}
 		for j := before; j < len(all); j++ {
-			all[j].Trigger = triggerName(so, trigger)
+			all[j].Trigger, all[j].resource = triggerName(so, trigger), isResource(trigger)
 			if len(all)-before > 1 && strings.HasSuffix(all[j].Metric, "_rate") {
 				all[j].Trigger += "-rate"
 			}
@@ -110,7 +115,13 @@ func hpaMetrics(hpa *autoscalingv2.HorizontalPodAutoscaler) []Reading {
 	var metrics []Reading
 	add := func(name string, t autoscalingv2.MetricTarget) {
 		target := autoscalingv2.MetricValueStatus{Value: t.Value, AverageValue: t.AverageValue, AverageUtilization: t.AverageUtilization}
-		metrics = append(metrics, Reading{Metric: name, Type: t.Type, Value: number(current[name], t.Type), Target: number(target, t.Type)})
+		value, known := current[name]
+		reading := Reading{Metric: name, Type: t.Type, Value: number(value, t.Type), Target: number(target, t.Type), unknown: !known}
+		// With no pod yet, the HPA divides by zero and stores an overflow.
+		if reading.Value != nil && math.Abs(*reading.Value) >= math.MaxInt64/1001 {
+			reading.Value = nil
+		}
+		metrics = append(metrics, reading)
 	}
 	for _, m := range hpa.Spec.Metrics {
 		switch {

@@ -107,7 +107,14 @@ func (w *workloads) fetchScale(ctx context.Context, namespace string, target ked
 	if err != nil {
 		return workload{}, err
 	}
-	return workload{Workload: diagnose.FromScale(&scale)}, nil
+	found := workload{Workload: diagnose.FromScale(&scale), namespace: namespace}
+	// The subresource counts pods whether or not they are ready.
+	if found.Running > 0 && found.Selector != "" {
+		if pods, err := w.podsOf(ctx, found); err == nil {
+			found.Running = len(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !isReady(&pod) }))
+		}
+	}
+	return found, nil
 }
 
 func getJSON[T any](ctx context.Context, c *Cluster, path string) (T, error) {
