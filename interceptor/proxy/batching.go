@@ -13,6 +13,10 @@ import (
 
 const (
 	batchSize = 64 << 10
+	maxYields = 4
+	// Clients are many, and send little; a backend's one connection brings the responses for all of them.
+	clientReadSize  = 4 << 10
+	backendReadSize = 32 << 10
 	// closeTimeout is how long the last batch may take after Close.
 	closeTimeout = time.Second
 )
@@ -22,7 +26,8 @@ const (
 // nearly every frame it writes and, as a server, two for each that it reads.
 type batchingConn struct {
 	net.Conn
-	reader *bufio.Reader
+	reader  *bufio.Reader
+	ballast *ballast
 
 	mu sync.Mutex
 	// work wakes the sender, and room wakes writers.
@@ -33,8 +38,8 @@ type batchingConn struct {
 	err   error
 }
 
-func newBatchingConn(conn net.Conn) *batchingConn {
-	c := &batchingConn{Conn: conn, reader: bufio.NewReader(conn)}
+func newBatchingConn(conn net.Conn, readSize int) *batchingConn {
+	c := &batchingConn{Conn: conn, reader: bufio.NewReaderSize(conn, readSize), ballast: holdBallast()}
 	c.work.L, c.room.L = &c.mu, &c.mu
 	go c.send()
 	return c
@@ -108,8 +113,9 @@ func (c *batchingConn) nextBatch() (batch *socket.Buffer, size int) {
 	for c.batch == nil && c.err == nil {
 		c.work.Wait()
 	}
-	if c.size < batchSize/2 {
-		// Let the goroutines that are ready to run add their frames.
+	// Let the goroutines that are ready to run add their frames, for as long as they do.
+	for seen, yields := 0, 0; seen < c.size && c.size < batchSize/2 && yields < maxYields; yields++ {
+		seen = c.size
 		c.mu.Unlock()
 		runtime.Gosched()
 		c.mu.Lock()

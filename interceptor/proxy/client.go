@@ -41,5 +41,5 @@ func (l batchingListener) Accept() (net.Conn, error) {
 	if _, lent := conn.(*relay.Loan); lent || err != nil {
 		return conn, err
 	}
-	return newBatchingConn(conn), nil
+	return newBatchingConn(conn, clientReadSize), nil
 }

@@ -106,7 +106,7 @@ func (p *multiplexPool) dial(ctx context.Context, attempt *admit.Attempt) error 
 		p.rememberHTTP1(to)
 		return errPrefersHTTP1
 	}
-	conn, err := startHTTP2(ctx, newBatchingConn(raw), to.address)
+	conn, err := startHTTP2(ctx, newBatchingConn(raw, backendReadSize), to.address)
 	if err != nil {
 		return err
 	}
