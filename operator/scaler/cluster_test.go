@@ -293,7 +293,7 @@ func (a *app) requestScale(active, failed bool) {
 	if status != object.Active || active {
 		sleep(w.ctx, apiCall)
 		a.edit(func(object *keda.ScaledObject) {
-			if object.Active = status; active && !(failed && current > 0) {
+			if object.Active = status; active && (!failed || current == 0) {
 				object.LastActive = time.Now().Truncate(time.Second)
 			}
 		})

@@ -114,8 +114,8 @@ func (r *reading) value(m metric, surging bool) float64 {
 	if r.demand.Partial {
 		value = max(value, r.steadyValue(m))
 	}
-	if r.route.Kind != route.InterceptorRoute {
-		value = math.Ceil(value) // As the add-on does. With a whole target, the replicas are the same.
+	if m.isRate && r.route.Kind == route.HTTPScaledObject {
+		value = math.Ceil(value) // As the add-on does.
 	}
 	return value
 }

@@ -152,9 +152,9 @@ func TestEditedTargetReachesKEDAAndStreamsEndOK(t *testing.T) {
 			spec, err := specs.Recv()
 			require.NoError(w.t, err)
 			require.Equal(w.t, map[string]int64{"http_cart_concurrency": int64(target)}, targetsOf(spec))
-			wanted, err := cart.wantedByHPA()
+			replicas, err := cart.wantedByHPA()
 			require.NoError(w.t, err)
-			require.Equal(w.t, 20/target, wanted)
+			require.Equal(w.t, 20/target, replicas)
 		}
 
 		pushes, err := o.StreamIsActive(w.ctx, refTo(map[string]string{keda.InterceptorRouteKey: "unknown"}))

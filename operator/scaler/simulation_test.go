@@ -136,7 +136,11 @@ func (s *simulation) replace() *interceptor {
 func (s *simulation) checkSleep(a *app) {
 	s.sleeps++
 	for r := range a.open {
-		if age := time.Since(r.sent); age > 2*apiCall && !(r.via.lostReport(r.sent) && age < demand.Silence+2*apiCall) {
+		excused := 2 * apiCall
+		if r.via.lostReport(r.sent) {
+			excused += demand.Silence
+		}
+		if age := time.Since(r.sent); age > excused {
 			s.t.Errorf("%s was put to sleep with a request open for %s", a.name, age)
 		}
 	}

@@ -64,7 +64,7 @@ func New(ledger *scaling.Ledger, cluster Cluster, scales scale.ScalesGetter, map
 	}
 	// The news repeats while the load lasts, so a count that KEDA's wake has overwritten is raised again.
 	ledger.Listen(func(key route.Key, news scaling.News) {
-		if news&scaling.Pressed != 0 {
+		if news&scaling.Pressed != 0 && s.running() {
 			s.consider(keda.RouteRef{Kind: route.InterceptorRoute, Key: key})
 			s.consider(keda.RouteRef{Kind: route.HTTPScaledObject, Key: key})
 		}
@@ -100,6 +100,12 @@ func (s *Surge) Run(ctx context.Context) error {
 	s.mu.Unlock()
 	raises.Wait()
 	return nil
+}
+
+func (s *Surge) running() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.start != nil
 }
 
 // consider starts the raises that the cache suggests.
