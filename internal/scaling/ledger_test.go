@@ -356,6 +356,7 @@ func TestRequestThatCameBeforeItsRouteIsNotLost(t *testing.T) {
 		meters.Retain(func(route.Key) bool { return false })
 		b.ledger.DeleteRoute(time.Now(), route.InterceptorRoute, key("shop"))
 		time.Sleep(time.Second)
+		synctest.Wait()
 		require.Empty(b.t, b.ledger.accounts)
 		require.Empty(b.t, b.ledger.peers["a"].shares)
 	})

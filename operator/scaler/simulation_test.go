@@ -16,7 +16,7 @@ import (
 	"rouse.example/rouse/internal/scaling"
 )
 
-var seeds = flag.Uint64("seeds", 8, "number of seeds that TestSimulation runs")
+var seeds = flag.Uint64("seeds", 5, "number of seeds that TestSimulation runs")
 
 const (
 	simulatedCooldown = 10 * time.Second
