@@ -27,7 +27,9 @@ import (
 func parse(file string, text []byte) ([]object, []Problem) {
 	var documents []*document
 	var problems []Problem
-	reader := kubeyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	// A lone CR ends a line in YAML, but the reader would miss a separator after one.
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	reader := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lines)))
 	for linesBefore := 0; ; {
 		part, err := reader.Read()
 		if err != nil {
@@ -156,6 +158,8 @@ func hiddenCause(line string) string {
 		return "indent with spaces, not tabs"
 	case strings.Contains(line, "\u00a0"):
 		return "replace the no-break spaces with plain ones"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
 	case strings.Contains(line, "{{"):
 		return "render the template first, as with helm template"
 	case strings.Contains(line, "- *") || strings.Contains(line, "[*") || strings.Contains(line, ": *."):

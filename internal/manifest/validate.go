@@ -1,10 +1,13 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
@@ -60,7 +63,8 @@ func validateMetadata(o object, namespace string, report reporter) {
 	meta, found, unknown, err := objectmeta.GetObjectMetaWithOptions(o.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	switch {
 	case err != nil:
-		report(metadataField(err), "has a value of the wrong type: names, labels and annotations are strings, so quote numbers, true and false")
+		field, message := metadataFault(err)
+		report(field, "%s", message)
 		return
 	case !found || meta == nil || meta.Name == "":
 		report("metadata.name", "is required")
@@ -78,11 +82,19 @@ func validateMetadata(o object, namespace string, report reporter) {
 	}
 }
 
-// metadataField finds the field in an error of the JSON decoder.
-func metadataField(err error) string {
-	if _, rest, ok := strings.Cut(err.Error(), "ObjectMeta."); ok {
-		name, _, _ := strings.Cut(rest, " ")
-		return "metadata." + name
+// typeMismatch takes apart the JSON decoder's error, whose type Kubernetes keeps internal.
+var typeMismatch = regexp.MustCompile(`cannot unmarshal (\w+).* ObjectMeta\.(\S+) of type (\S+)`)
+
+func metadataFault(err error) (field, message string) {
+	if parse, ok := errors.AsType[*time.ParseError](err); ok {
+		return "metadata", fmt.Sprintf("%q is not a time such as 2026-03-02T09:00:00Z: remove that field, which the API server sets", parse.Value)
 	}
-	return "metadata"
+	match := typeMismatch.FindStringSubmatch(err.Error())
+	switch {
+	case match == nil:
+		return "metadata", "must be a map of fields, such as name and namespace"
+	case match[3] == "string":
+		return "metadata." + match[2], "has a " + match[1] + " where a string must be: put it in quotes"
+	}
+	return "metadata." + match[2], "must be of type " + match[3] + ", not " + match[1]
 }

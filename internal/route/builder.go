@@ -75,12 +75,21 @@ func (b *builder) servicePort(field, nameField, name string, port v1beta1.PortRe
 		b.invalid(field+"."+nameField, "%q is not a Service's name: give the bare name, in lower case, of a Service in the route's namespace", name)
 	case (port.Port == 0) == (port.PortName == ""):
 		b.invalid(field, "set exactly one of port and portName")
+	case port.PortName != "" && len(validation.IsDNS1123Label(port.PortName)) > 0:
+		b.invalid(field+".portName", "%q is not a port's name: use lower-case letters, digits and -", port.PortName)
 	case port.Port < 0 || port.Port > 65535:
 		b.invalid(field+".port", "%d is not between 1 and 65535", port.Port)
 	default:
 		return &ServicePort{Namespace: b.route.Key.Namespace, Service: name, Port: port.Port, PortName: port.PortName}
 	}
 	return nil
+}
+
+// objectName catches a name that no object can have.
+func (b *builder) objectName(field, name string) {
+	if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		b.invalid(field, "%q is not an object's name: give the bare name, in lower-case letters, digits, - and dots", name)
+	}
 }
 
 // atLeast returns value, or otherwise if it is unset or too small.

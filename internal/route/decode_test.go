@@ -138,6 +138,8 @@ func TestWrongFieldIsNamed(t *testing.T) {
 		{hso, "scaleTargetRef: {name: a, service: a, port: 70000}", "spec.scaleTargetRef.port", "65535", unusable},
 		{hso, "scaleTargetRef: {service: a, port: 80}", "spec.scaleTargetRef.name", "is required", serves},
 		{hso, "scaleTargetRef: {name: a, deployment: a, service: a, port: 80}", "spec.scaleTargetRef.deployment", "not both", serves},
+		{hso, "scaleTargetRef: {name: deployment/Cart, service: a, port: 80}", "spec.scaleTargetRef.name", "bare name", serves},
+		{hso, "scaleTargetRef: {name: a, service: a, portName: HTTP}", "spec.scaleTargetRef.portName", "lower-case", unusable},
 		{hso, "replicas: {min: 6, max: 2}", "spec.replicas", "min (6) is above max (2)", serves},
 		{hso, "targetPendingRequests: 0", "spec.targetPendingRequests", "at least 1", serves},
 		{hso, "timeouts: {conditionWait: '30'}", "spec.timeouts.conditionWait", "with a unit", serves},

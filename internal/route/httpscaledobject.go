@@ -82,6 +82,8 @@ func (b *builder) workload(spec *v1alpha1.HTTPScaledObjectSpec) *Workload {
 		Cooldown:        seconds(b.atLeast("spec.scaledownPeriod", spec.ScaledownPeriod, 0, defaultCooldownSeconds)),
 		PollingInterval: seconds(b.atLeast("spec.scaledObject.pollingInterval", options.PollingInterval, 1, defaultPollingSeconds)),
 	}
+	b.objectName("spec.scaleTargetRef.name", ref.Name)
+	b.objectName("spec.scaleTargetRef.deployment", ref.Deployment)
 	switch {
 	case ref.Name != "" && ref.Deployment != "":
 		b.invalid("spec.scaleTargetRef.deployment", "set name or deployment, not both: remove deployment")

@@ -119,6 +119,7 @@ func (b *builder) response(field string, spec *v1beta1.Response, defaultStatus i
 			b.invalid(field, "set at most one of body and bodyFromConfigMap")
 		}
 	case spec.BodyFromConfigMap != nil:
+		b.objectName(field+".bodyFromConfigMap.name", spec.BodyFromConfigMap.Name)
 		response.ConfigMap, response.ConfigMapKey = spec.BodyFromConfigMap.Name, spec.BodyFromConfigMap.Key
 	}
 	return response
