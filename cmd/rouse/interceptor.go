@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"rouse.example/rouse/interceptor"
 	"rouse.example/rouse/interceptor/discovery"
@@ -61,13 +59,9 @@ func (c *interceptorCommand) Validate() error {
 func (c *interceptorCommand) Run(ctx context.Context) error {
 	log := c.Log.logger()
 	limitMemory(log)
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.Cluster.Kubeconfig
-	cluster, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("no cluster: run in a pod, or set KUBECONFIG or --kubeconfig")
-	} else if err != nil {
-		return fmt.Errorf("read the kubeconfig: %w", err)
+	cluster, err := loadCluster(c.Cluster.Kubeconfig)
+	if err != nil {
+		return err
 	}
 
 	log.Info("starting the interceptor", "version", buildVersion())

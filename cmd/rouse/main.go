@@ -17,6 +17,8 @@ import (
 	"github.com/willabides/kongplete"
 )
 
+//go:generate go test -run ^TestReferenceIsCurrent$ . -update
+
 const (
 	exitFailure = 1
 	exitUsage   = 2
@@ -29,7 +31,7 @@ type commands struct {
 	Check       checkCommand       `cmd:"" help:"Validate manifests, with no cluster."`
 	Interceptor interceptorCommand `cmd:"" help:"Route, count and hold requests in a cluster."`
 	Operator    operatorCommand    `cmd:"" help:"Manage ScaledObjects and tell KEDA the demand."`
-	Completion  completionCommand  `cmd:"" help:"Print the lines that turn on completion in your login shell."`
+	Completion  completionCommand  `cmd:"" help:"Print the lines that turn on completion in a shell."`
 	Version     versionCommand     `cmd:"" help:"Print the version."`
 }
 

@@ -1,0 +1,47 @@
+package proxy
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// cutCounter counts the writes that are ended.
+type cutCounter struct {
+	http.ResponseWriter
+	cuts atomic.Int32
+}
+
+func (c *cutCounter) SetWriteDeadline(time.Time) error {
+	c.cuts.Add(1)
+	return nil
+}
+
+func TestStallsAreBoundedInNumberAndTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits, writer := &stallLimits{timeout: time.Minute, most: 3}, new(cutCounter)
+		cutsAfter := func(wait time.Duration) int {
+			time.Sleep(wait)
+			synctest.Wait()
+			return int(writer.cuts.Load())
+		}
+		var watches [5]stallWatch
+		for i := range watches {
+			watches[i].limits, watches[i].control = limits, http.NewResponseController(writer)
+			watches[i].begin()
+			require.Zero(t, cutsAfter(time.Millisecond))
+		}
+		require.Equal(t, 2, cutsAfter(time.Second), "those past the number")
+
+		watches[4].end()
+		watches[4].begin()
+		require.Equal(t, 4, cutsAfter(time.Minute-stallInterval), "all but the one that got on")
+		watches[4].end()
+		require.Equal(t, 4, cutsAfter(time.Hour))
+		require.Zero(t, limits.blocked.Load())
+	})
+}
