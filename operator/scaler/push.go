@@ -15,9 +15,12 @@ const (
 	// never held back; the repeats of all streams together take a quarter.
 	repeatsPerSecond, repeatBurst = 5, 10
 
-	// The pause between repeats doubles. It starts at about the time in which
-	// KEDA's cache catches up, or at slowRepeat if the workload has replicas.
+	// The pause between repeats starts at about the time in which KEDA's cache
+	// catches up, or at slowRepeat if the workload has replicas.
 	quickRepeat, slowRepeat, slowestRepeat = 20 * time.Millisecond, time.Second, 10 * time.Second
+	// The pause doubles once settling has passed. Just after a sleep, the
+	// workload's own status writes make KEDA's wake fail with a conflict or two.
+	settling = 50 * time.Millisecond
 )
 
 // need is how much a workload needs KEDA to act.
@@ -84,10 +87,10 @@ func (s *service) StreamIsActive(ref *externalscaler.ScaledObjectRef, stream grp
 
 // pacer decides when one stream pushes.
 type pacer struct {
-	repeats        *rate.Limiter
-	need           need
-	pushed, repeat time.Time
-	pause          time.Duration
+	repeats               *rate.Limiter
+	need                  need
+	since, pushed, repeat time.Time
+	pause                 time.Duration
 }
 
 // next says whether to push now, and when to ask again if no news comes first (zero: never).
@@ -97,7 +100,7 @@ func (p *pacer) next(r *reading) (push bool, again time.Time) {
 		return false, time.Time{}
 	}
 	if p.need != was {
-		p.pause = slowRepeat
+		p.since, p.pause = r.now, slowRepeat
 		if p.need == asleep {
 			p.pause = quickRepeat
 		}
@@ -111,7 +114,9 @@ func (p *pacer) next(r *reading) (push bool, again time.Time) {
 		push = r.now.Sub(p.pushed) >= slowRepeat && p.repeats.AllowN(r.now, 1)
 	case p.need > served && !r.now.Before(p.repeat):
 		push = p.repeats.AllowN(r.now, 1)
-		p.pause = min(2*p.pause, slowestRepeat)
+		if r.now.Sub(p.since) > settling {
+			p.pause = min(2*p.pause, slowestRepeat)
+		}
 		p.repeat = r.now.Add(p.pause)
 	}
 	if push {
