@@ -12,6 +12,7 @@ import (
 
 //go:generate ../tools/run controller-gen object crd paths=./v1alpha1 paths=./v1beta1 output:crd:dir=crds
 //go:generate cp -R crds ../charts/rouse/files/
+//go:generate go run ./reference ../docs/reference
 
 //go:embed crds/*.yaml
 var files embed.FS

@@ -1,0 +1,66 @@
+package inspect_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"rouse.example/rouse/internal/inspect"
+)
+
+func status(t *testing.T, api *fakeAPI) *inspect.Status {
+	t.Helper()
+	status, err := api.connect(t).Status(t.Context(), shop)
+	require.NoError(t, err)
+	return status
+}
+
+func TestStatusTable(t *testing.T) {
+	_, worker, _ := strings.Cut(app("worker"), "---")
+	worker = replace(t, worker, "type: external-push", "type: redis", "averageValue: 900", "averageValue: -9223372036854775808m", "{readyReplicas: 2}", "{}")
+	api := newFakeAPI(t, installed+app("cart")+worker+`
+{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {namespace: shop, name: rollout},
+  spec: {minReplicaCount: 3, scaleTargetRef: {apiVersion: example.test/v1, kind: Rollout, name: web}, triggers: [{type: cron, name: "night\e[2J"}]}}`)
+	api.documents["/apis/example.test/v1"] = `{"resources": [{"name": "rollouts/status", "kind": "Rollout"}, {"name": "rollouts", "kind": "Rollout"}]}`
+	api.documents["/apis/example.test/v1/namespaces/shop/rollouts/web/scale"] = `{"spec": {"replicas": 3}, "status": {"replicas": 3}}`
+
+	var out, messages strings.Builder
+	view := inspect.StatusView{Scope: shop, Out: &out, Messages: &messages}
+	require.NoError(t, view.Print(status(t, api)))
+	assert.Equal(t, `NAME      KIND               STATE    READY   HELD   IN-FLIGHT   RATE      LAST-WAKE   DRIVER    TRIGGERS
+cart      HTTPScaledObject   Awake    2/2     1      78          12.35/s   1.23s       kafka     http 39.5/100, kafka 900/1000, cpu 35%/70%
+worker    ScaledObject       Waking   0/2     -      -           -         -           cpu       redis 39.5/100, kafka -/1000, cpu 35%/70%
+rollout   ScaledObject       Awake    3/3     -      -           -         -           minimum   night [2J
+`, out.String())
+	assert.Empty(t, messages.String())
+}
+
+func TestStatusDoesWithoutTheOperator(t *testing.T) {
+	api := newFakeAPI(t, installed+app("cart"))
+	delete(api.documents, demandPath)
+	got := status(t, api)
+	require.Len(t, got.Items, 1)
+	assert.Nil(t, got.Items[0].Traffic)
+	assert.EqualValues(t, "Awake", got.Items[0].State)
+	require.Len(t, got.Warnings, 1)
+	assert.Contains(t, got.Warnings[0], "no live numbers: ask Service keda/scaler")
+}
+
+func TestViewPrintsOnlyWhatChanges(t *testing.T) {
+	a, b := inspect.Item{Name: "a", State: "Asleep"}, inspect.Item{Name: "b", State: "Asleep"}
+	awake := inspect.Item{Name: "b", State: "Awake"}
+	var out, messages strings.Builder
+	view := inspect.StatusView{Scope: shop, Out: &out, Messages: &messages}
+	for _, items := range [][]inspect.Item{nil, {a, b}, {a, b}, {a, awake}, {awake}, nil, {a}} {
+		require.NoError(t, view.Print(&inspect.Status{Items: items, Warnings: []string{"once"}}))
+	}
+	var rows []string
+	for line := range strings.Lines(out.String()) {
+		cells := strings.Fields(line)
+		rows = append(rows, cells[0]+" "+cells[2])
+	}
+	assert.Equal(t, []string{"NAME STATE", "a Asleep", "b Asleep", "b Awake", "a Deleted", "b Deleted", "NAME STATE", "a Asleep"}, rows)
+	assert.Equal(t, "Warning: once\nNo routes or ScaledObjects found in namespace shop.\n", messages.String())
+}
