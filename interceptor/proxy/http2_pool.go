@@ -18,7 +18,7 @@ import (
 
 const (
 	// responseWindow is how much of a response may wait in memory for a slow client.
-	responseWindow = 128 << 10
+	responseWindow = 64 << 10
 	// backendIdleTimeout also ends the memory of a backend that chose HTTP/1.1.
 	backendIdleTimeout = 90 * time.Second
 	// maxDials bounds the connections that one request opens only to find them taken or closed.

@@ -8,7 +8,7 @@ import (
 
 const (
 	smallRead = 2 << 10
-	largeRead = 64 << 10
+	largeRead = 32 << 10
 )
 
 // pump passes each piece of source to sink as it comes. It uses a large buffer

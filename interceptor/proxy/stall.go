@@ -9,22 +9,36 @@ import (
 )
 
 const (
-	stallInterval = 250 * time.Millisecond
 	// stalledFootprint is the most that a response keeps in memory while its client takes nothing.
-	stalledFootprint = responseWindow + largeRead + 64<<10
+	stalledFootprint = responseWindow + largeRead + 32<<10
+	// A write may stall for crowdedPatience when too many do, which spares slow
+	// clients, and for stallInterval when memory is about to run out.
+	crowdedPatience = 5 * time.Second
+	stallInterval   = 100 * time.Millisecond
 )
 
 // stallLimits bounds the responses that wait for their clients, in time and in
 // number. An HTTP/2 client can stall a thousand on a connection that still reads.
 type stallLimits struct {
 	timeout time.Duration
-	// Past most blocked writes, those that are stalled are ended at once.
+	// most is how many writes may be blocked for the whole timeout.
 	most    int64
 	blocked atomic.Int64
 }
 
-// affordableStalls fills a quarter of Go's memory limit.
-func affordableStalls() int64 { return debug.SetMemoryLimit(-1) / 4 / stalledFootprint }
+// patience is how long a write may stall, as things stand.
+func (l *stallLimits) patience() time.Duration {
+	switch blocked := l.blocked.Load(); {
+	case blocked > 2*l.most:
+		return 0
+	case blocked > l.most:
+		return min(l.timeout, crowdedPatience)
+	}
+	return l.timeout
+}
+
+// affordableStalls fills a fifth of Go's memory limit.
+func affordableStalls() int64 { return debug.SetMemoryLimit(-1) / 5 / stalledFootprint }
 
 // stallWatch holds one response's writes to the limits.
 type stallWatch struct {
@@ -69,8 +83,8 @@ func (s *stallWatch) check() {
 	defer s.mu.Unlock()
 	switch stalled := time.Since(s.since); {
 	case s.since.IsZero() || stalled < stallInterval:
-	case stalled < s.limits.timeout && s.limits.blocked.Load() <= s.limits.most:
-		s.timer.Reset(stallInterval)
+	case stalled < s.limits.patience():
+		s.timer.Reset(min(stalled, time.Second))
 	default:
 		s.release()
 		_ = s.control.SetWriteDeadline(time.Unix(1, 0))
