@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-
 	"rouse.example/rouse/e2e/harness"
 )
 

@@ -43,7 +43,7 @@ import (
 const namespace = "shop"
 
 func TestMain(m *testing.M) {
-	utilruntime.ErrorHandlers = nil // one of them sleeps by the real clock, which is decades ahead of the fake one
+	utilruntime.ErrorHandlers = nil //nolint:reassign // one of them sleeps by the real clock, which is decades ahead of the fake one
 	m.Run()
 }
 
