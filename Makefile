@@ -6,6 +6,9 @@ ARCH ?= $(shell go env GOARCH)
 export CGO_ENABLED := 0
 GO_TEST = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 go test -race,go test)
 
+# Benchmarks get a fresh cluster, with the API rate limits that users have.
+WITH_BENCH_CLUSTER = CLUSTER_DIR=$${TMPDIR:-/tmp}/rouse-bench-cluster CLUSTER_STOCK_LIMITS=1 e2e/cluster/with
+
 .PHONY: help build run test e2e bench bench-cluster bench-size generate lint image dist
 
 help: ## List these targets
@@ -29,10 +32,10 @@ bench: ## Compare CPU per request with nginx, HAProxy and httputil.ReverseProxy
 	go run ./bench/proxies $(ARGS)
 
 bench-cluster: ## Time wakes and bursts on a real Kubernetes with KEDA
-	e2e/cluster/with go run ./bench/cluster $(ARGS)
+	$(WITH_BENCH_CLUSTER) go run ./bench/cluster $(ARGS)
 
 bench-size: ## Measure time and memory at the usual size and at ten times that
-	e2e/cluster/with go run ./bench/size $(ARGS)
+	$(WITH_BENCH_CLUSTER) go run ./bench/size $(ARGS)
 
 generate: ## Regenerate CRDs, gRPC stubs and the reference docs
 	go generate ./...

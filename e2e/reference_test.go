@@ -23,6 +23,7 @@ func TestReferenceManifestSleepsWakesScalesAndSleeps(t *testing.T) {
 	app, system := harness.Named(t, "demoapplication"), harness.Serial(t)
 	rouse := system.Install("operator.watchNamespace=" + app.Namespace)
 	app.Deploy(harness.App{Name: deployment, Service: "frontend", Replicas: 1, StartDelay: time.Second})
+	app.WaitReplicas(deployment, 1)
 	app.Kubectl("apply", "-f", "testdata/reference.yaml")
 	app.WaitCondition("HTTPScaledObject", "frontend-scaler", "Ready", "True", "")
 	app.WaitAsleep(deployment)

@@ -22,7 +22,7 @@ func applyWiringRecipe(env *harness.Env, heading string) {
 	require.NoError(env.T, err)
 	block := regexp.MustCompile("(?s)# " + heading + "\n.*?```yaml\n(.*?)```").FindSubmatch(page)
 	require.NotNil(env.T, block, heading)
-	env.Apply(strings.ReplaceAll(string(block[1]), ".keda.svc.", ".$NAMESPACE.svc."))
+	env.Apply(strings.ReplaceAll(string(block[1]), ".rouse.svc.", ".$NAMESPACE.svc."))
 }
 
 func TestWiringRecipes(t *testing.T) {

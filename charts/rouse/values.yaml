@@ -25,6 +25,8 @@ rbac:
 
 # Let a route take requests that an earlier route in another namespace would get.
 shareHosts: false
+# Let routes reach ExternalName Services, which may lead out of their namespace and the cluster.
+allowExternalNames: false
 
 operator:
   # Confine both Deployments to this namespace, with Roles only. Empty means all namespaces.

@@ -4,6 +4,7 @@ HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 ROOT=${HERE%/e2e/cluster}
 export CLUSTER_DIR=${CLUSTER_DIR:-${TMPDIR:-/tmp}/rouse-cluster}             # state; `down` deletes it
 export CLUSTER_CACHE=${CLUSTER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rouse} # installed programs; kept
+export CLUSTER_STOCK_LIMITS=${CLUSTER_STOCK_LIMITS:-}                        # 1 keeps default API rate limits
 export CLUSTER_BIN=$CLUSTER_CACHE/bin
 export CNI_BIN=${CNI_BIN:-/usr/lib/cni}
 export PATH=$CLUSTER_CACHE/conda/bin:$PATH:/usr/sbin

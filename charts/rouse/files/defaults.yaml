@@ -11,6 +11,7 @@ crds:
 rbac:
   aggregateToDefaultRoles: false
 shareHosts: false
+allowExternalNames: false
 operator:
   watchNamespace: ""
   surge: true

@@ -16,6 +16,7 @@
 {{- $logging := get $values.logging (last .) }}
 {{- $profiling := get $values.profiling (last .) -}}
 ROUSE_SHARE_HOSTS: {{ $values.shareHosts }}
+ROUSE_ALLOW_EXTERNAL_NAMES: {{ $values.allowExternalNames }}
 ROUSE_LOG_LEVEL: {{ $logging.level | quote }}
 ROUSE_LOG_FORMAT: {{ $logging.format | quote }}
 {{- if $profiling.enabled }}
