@@ -23,6 +23,7 @@ func measureIdle(env *harness.Env) {
 	interceptor, operator := inPod(env, harness.InterceptorPods), inPod(env, harness.OperatorPods)
 	addIdleCost(&results, interceptor, operator)
 	results.add("both, resident", mebibytes(interceptor.resident()+operator.resident()))
+	results.add("both, with shared pages counted once", mebibytes(interceptor.proportional()+operator.proportional()))
 	results.print()
 }
 

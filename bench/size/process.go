@@ -86,6 +86,13 @@ func (p process) resident() int { return int(p.status().VmRSS) }
 func (p process) private() int  { return int(p.status().RssAnon) }
 func (p process) peak() int     { return int(p.status().VmHWM) }
 
+// proportional divides each page among the processes that map it.
+func (p process) proportional() int {
+	memory, err := p.proc.ProcSMapsRollup()
+	require.NoError(p.t, err)
+	return int(memory.Pss)
+}
+
 func (p process) descriptors() int {
 	n, err := p.proc.FileDescriptorsLen()
 	require.NoError(p.t, err)

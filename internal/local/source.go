@@ -145,7 +145,7 @@ func (s *Source) start(ctx context.Context, a *app) (*replica, error) {
 		return nil, err
 	}
 	s.ports[port] = true
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx)) // only the loop stops a process
 	r := newReplica(port, stop)
 	go func() {
 		defer stop()
