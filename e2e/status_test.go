@@ -59,6 +59,7 @@ func TestStatusShowsEveryState(t *testing.T) {
 		rouse.GetLater("slow.test", "/")
 	}
 	rouse.GetLater("broken.test", "/")
+	require.NoError(t, rouse.Get("busy.test", "/").Check())
 	rows := []string{
 		"NAME KIND STATE READY HELD IN-FLIGHT RATE LAST-WAKE DRIVER TRIGGERS",
 		"idle HTTPScaledObject Asleep 0/0 0 0 0/s - - http -/100",

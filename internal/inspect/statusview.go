@@ -19,8 +19,9 @@ type StatusView struct {
 	Format        Format
 	Out, Messages io.Writer
 
-	last *Status
-	rows map[string][]string
+	last  *Status
+	rows  map[string][]string
+	table *table
 }
 
 // Watch prints the status until ctx ends. Only a failure of the first look is an error.
@@ -74,35 +75,28 @@ func (v *StatusView) Print(status *Status) error {
 	return v.printRows(status.Items)
 }
 
-// printRows lays out every row, so that the changed ones line up with those above them.
+// printRows prints the rows that are new or have changed, and those that are gone as deleted.
 func (v *StatusView) printRows(items []Item) error {
-	var text strings.Builder
-	t := newTable(&text, v.columns([]string{"NAMESPACE", "NAME", "KIND", "STATE", "READY", "HELD", "IN-FLIGHT", "RATE", "LAST-WAKE", "DRIVER", "TRIGGERS", "WORKLOAD", "HOSTS"})...)
-	changed := []bool{len(v.rows) == 0 && len(items) > 0}
+	if len(v.rows) == 0 && len(items) > 0 {
+		v.table = newTable(v.Out, v.columns([]string{"NAMESPACE", "NAME", "KIND", "STATE", "READY", "HELD", "IN-FLIGHT", "RATE", "LAST-WAKE", "DRIVER", "TRIGGERS", "WORKLOAD", "HOSTS"})...)
+	}
+	if v.table == nil {
+		return nil
+	}
 	rows := make(map[string][]string, len(items))
 	for _, item := range items {
-		id, row := item.Namespace+"/"+item.Name+"/"+item.Kind, v.columns(item.cells())
-		t.row(row...)
-		changed, rows[id] = append(changed, !slices.Equal(v.rows[id], row)), row
+		id := item.Namespace + "/" + item.Name + "/" + item.Kind
+		if rows[id] = v.columns(item.cells()); !slices.Equal(v.rows[id], rows[id]) {
+			v.table.row(rows[id]...)
+		}
 		delete(v.rows, id)
 	}
 	for _, id := range slices.Sorted(maps.Keys(v.rows)) {
 		names := strings.Split(id, "/")
-		t.row(v.columns(Item{Namespace: names[0], Name: names[1], Kind: names[2], State: "Deleted"}.cells())...)
-		changed = append(changed, true)
+		v.table.row(v.columns(Item{Namespace: names[0], Name: names[1], Kind: names[2], State: "Deleted"}.cells())...)
 	}
 	v.rows = rows
-	if err := t.flush(); err != nil {
-		return err
-	}
-	var shown strings.Builder
-	for i, line := range slices.Collect(strings.Lines(text.String())) {
-		if changed[i] {
-			shown.WriteString(line)
-		}
-	}
-	_, err := io.WriteString(v.Out, shown.String())
-	return err
+	return v.table.flush()
 }
 
 // columns drops the cells that the scope and the format leave out.

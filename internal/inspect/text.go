@@ -7,35 +7,46 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"unicode"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 )
 
-// table aligns columns as kubectl does.
+// table aligns columns as kubectl does. Unlike a tabwriter it keeps their widths from one flush to the next.
 type table struct {
-	out     *bufio.Writer
-	columns *tabwriter.Writer
+	out     io.Writer
+	widths  []int
+	pending [][]string
 }
 
 func newTable(out io.Writer, heading ...string) *table {
-	t := &table{out: bufio.NewWriter(out)}
-	t.columns = tabwriter.NewWriter(t.out, 0, 0, 3, ' ', 0)
+	t := &table{out: out, widths: make([]int, len(heading))}
 	t.row(heading...)
 	return t
 }
 
 // row adds a row, with a dash for each empty cell.
 func (t *table) row(cells ...string) {
+	row := make([]string, len(cells))
 	for i, cell := range cells {
-		cells[i] = cmp.Or(printable(cell), "-")
+		row[i] = cmp.Or(printable(cell), "-")
+		t.widths[i] = max(t.widths[i], utf8.RuneCountInString(row[i]))
 	}
-	fmt.Fprintln(t.columns, strings.Join(cells, "\t"))
+	t.pending = append(t.pending, row)
 }
 
 func (t *table) flush() error {
-	return cmp.Or(t.columns.Flush(), t.out.Flush())
+	text := bufio.NewWriter(t.out)
+	for _, row := range t.pending {
+		last := len(row) - 1
+		for i, cell := range row[:last] {
+			fmt.Fprintf(text, "%-*s   ", t.widths[i], cell)
+		}
+		fmt.Fprintln(text, row[last])
+	}
+	t.pending = nil
+	return text.Flush()
 }
 
 // printable keeps text that others wrote from breaking a line or steering the terminal.

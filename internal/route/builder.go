@@ -58,16 +58,20 @@ func (b *builder) finish(meta *metav1.ObjectMeta, options *v1beta1.RouteOptions,
 	return r, b.problems
 }
 
+// target keeps even a name that no Service or port can have. The route's requests
+// then fail as for any that is missing, instead of falling to somebody else's route.
 func (b *builder) target(field string, target v1beta1.Target) {
-	if port := b.servicePort(field, "service", target.Service, target.PortRef); port != nil {
-		b.route.Target = *port
-	} else {
-		b.unusable = true
+	b.route.Target, _ = b.servicePort(field, "service", target.Service, target.PortRef)
+}
+
+// fallback does without a Service that is named wrongly.
+func (b *builder) fallback(field, nameField, name string, ref v1beta1.PortRef) {
+	if port, ok := b.servicePort(field, nameField, name, ref); ok {
+		b.route.Fallback = &port
 	}
 }
 
-// servicePort insists on a single DNS label, since a name with a dot could reach beyond the route's namespace.
-func (b *builder) servicePort(field, nameField, name string, port v1beta1.PortRef) *ServicePort {
+func (b *builder) servicePort(field, nameField, name string, port v1beta1.PortRef) (_ ServicePort, ok bool) {
 	switch {
 	case name == "":
 		b.invalid(field+"."+nameField, "is required: name a Service in the route's namespace")
@@ -80,9 +84,9 @@ func (b *builder) servicePort(field, nameField, name string, port v1beta1.PortRe
 	case port.Port < 0 || port.Port > 65535:
 		b.invalid(field+".port", "%d is not between 1 and 65535", port.Port)
 	default:
-		return &ServicePort{Namespace: b.route.Key.Namespace, Service: name, Port: port.Port, PortName: port.PortName}
+		ok = true
 	}
-	return nil
+	return ServicePort{Namespace: b.route.Key.Namespace, Service: name, Port: port.Port, PortName: port.PortName}, ok
 }
 
 // objectName catches a name that no object can have.

@@ -17,7 +17,7 @@ import (
 //
 // A wrong field is a problem, and the route does without it: a bad host matches
 // nothing and a bad timeout is the installation's. The route is nil only if
-// there is no telling which requests it takes or where they go.
+// a field has the wrong type, or if it has more than MaxMatches.
 func FromUnstructured(object *unstructured.Unstructured) (*Route, []Problem) {
 	meta := metav1.ObjectMeta{
 		Namespace:         object.GetNamespace(),

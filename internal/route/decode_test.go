@@ -133,13 +133,13 @@ func TestWrongFieldIsNamed(t *testing.T) {
 		{hso, "headers: [{name: host, value: h}]", "spec.headers[0].name", "matched by hosts", matchesNothing},
 		{hso, "headers: " + list(33, "{name: H%d}"), "spec.headers", "the limit is 32", matchesNothing},
 		{hso, "scaleTargetRef: {name: a, service: a, port: '80'}", "spec.scaleTargetRef.port", "must be a whole number", unusable},
-		{hso, "scaleTargetRef: {name: a, service: a.other, port: 80}", "spec.scaleTargetRef.service", "bare name", unusable},
-		{hso, "scaleTargetRef: {name: a, service: a}", "spec.scaleTargetRef", "exactly one of port and portName", unusable},
-		{hso, "scaleTargetRef: {name: a, service: a, port: 70000}", "spec.scaleTargetRef.port", "65535", unusable},
+		{hso, "scaleTargetRef: {name: a, service: a.other, port: 80}", "spec.scaleTargetRef.service", "bare name", serves},
+		{hso, "scaleTargetRef: {name: a, service: a}", "spec.scaleTargetRef", "exactly one of port and portName", serves},
+		{hso, "scaleTargetRef: {name: a, service: a, port: 70000}", "spec.scaleTargetRef.port", "65535", serves},
 		{hso, "scaleTargetRef: {service: a, port: 80}", "spec.scaleTargetRef.name", "is required", serves},
 		{hso, "scaleTargetRef: {name: a, deployment: a, service: a, port: 80}", "spec.scaleTargetRef.deployment", "not both", serves},
 		{hso, "scaleTargetRef: {name: deployment/Cart, service: a, port: 80}", "spec.scaleTargetRef.name", "bare name", serves},
-		{hso, "scaleTargetRef: {name: a, service: a, portName: HTTP}", "spec.scaleTargetRef.portName", "lower-case", unusable},
+		{hso, "scaleTargetRef: {name: a, service: a, portName: HTTP}", "spec.scaleTargetRef.portName", "lower-case", serves},
 		{hso, "replicas: {min: 6, max: 2}", "spec.replicas", "min (6) is above max (2)", serves},
 		{hso, "targetPendingRequests: 0", "spec.targetPendingRequests", "at least 1", serves},
 		{hso, "timeouts: {conditionWait: '30'}", "spec.timeouts.conditionWait", "with a unit", serves},
@@ -170,6 +170,12 @@ func TestWrongFieldIsNamed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMistypedServiceLosesNoRequestToAnotherRoute(t *testing.T) {
+	owner, _ := route.FromUnstructured(withSpec(t, hso, "hosts: [h], scaleTargetRef: {name: cart, service: Cart, port: 80}"))
+	table, _ := route.Compile([]*route.Route{owner, newRoute("other/squatter", 0, "h/login", "*")}, route.Options{})
+	assert.Equal(t, "cart", winner(table, "h/login"))
 }
 
 func TestStatusOfAnyShapeIsNoObstacle(t *testing.T) {

@@ -46,7 +46,7 @@ func FromHTTPScaledObject(object *v1alpha1.HTTPScaledObject) (*Route, []Problem)
 		r.Timeouts.ResponseHeader = b.positiveDuration("spec.timeouts.responseHeader", timeouts.ResponseHeader)
 	}
 	if failover := spec.ColdStartTimeoutFailoverRef; failover != nil {
-		r.Fallback = b.servicePort("spec.coldStartTimeoutFailoverRef", "service", failover.Service, failover.PortRef)
+		b.fallback("spec.coldStartTimeoutFailoverRef", "service", failover.Service, failover.PortRef)
 		wait := b.atLeast("spec.coldStartTimeoutFailoverRef.timeoutSeconds", failover.TimeoutSeconds, 0, defaultFailoverSeconds)
 		if r.Fallback != nil && wait > 0 {
 			r.Timeouts.Readiness = new(seconds(wait))

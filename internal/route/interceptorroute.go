@@ -74,7 +74,7 @@ func (b *builder) coldStart(field string, spec *v1beta1.ColdStart) {
 	}
 	if fallback := spec.Fallback; fallback != nil {
 		service := cmp.Or(fallback.Service, &v1beta1.FallbackService{})
-		r.Fallback = b.servicePort(field+".fallback.service", "name", service.Name, service.PortRef)
+		b.fallback(field+".fallback.service", "name", service.Name, service.PortRef)
 	}
 	if placeholder := spec.Placeholder; placeholder != nil {
 		r.Placeholder = new(b.response(field+".placeholder.response", cmp.Or(placeholder.Response, &v1beta1.Response{}), http.StatusServiceUnavailable))
