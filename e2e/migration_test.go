@@ -33,15 +33,16 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 		deliveries[name] = env.CountDeliveries(name)
 		traffic[name] = proxy.Send(harness.Load{Host: name + ".test", Target: "/?delay=200ms", Clients: 6, Posts: true})
 	}
-	env.Deploy(harness.App{Name: "blog"})
-	env.Deploy(harness.App{Name: "wiki"})
+	for _, asleep := range []string{"blog", "docs", "wiki"} {
+		env.Deploy(harness.App{Name: asleep})
+	}
 	flow := func() {
 		for _, load := range traffic {
 			env.WaitAnswers(load, 20)
 		}
 	}
 	flow()
-	for _, name := range []string{"shop", "blog", "wiki"} {
+	for _, name := range []string{"shop", "blog", "docs", "wiki"} {
 		storeAsAddOn(env, name)
 	}
 	env.Apply(addOnHandWritten)
@@ -63,11 +64,16 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	require.Error(t, err, "an upgrade that would rename the Services")
 	assert.Contains(t, string(refusal), "set fullnameOverride=keda-add-ons-http")
 
+	// Pausing the interceptors' rollout draws out the moment when only the scaler has been replaced.
+	env.Patch("Deployment", addOnPrefix+"interceptor", "spec: {paused: true}")
 	upgradeAddOnToRouse(env)
+	waitAddOnPodsGone(env, harness.OperatorPods+",!helm.sh/chart")
+	require.NoError(t, proxy.Get("docs.test", "/").Check(), "a wake through the add-on's interceptor and rouse's scaler")
+	env.Patch("Deployment", addOnPrefix+"interceptor", "spec: {paused: false}")
 	waitAddOnRollout(env)
 	env.WaitGone("Deployment", addOnPrefix+"controller-manager")
 	assert.Equal(t, "64Mi", env.Field("Deployment", addOnPrefix+"interceptor", ".spec.template.spec.containers[0].resources.limits.memory"))
-	for _, name := range []string{"shop", "blog", "wiki"} {
+	for _, name := range []string{"shop", "blog", "docs", "wiki"} {
 		env.WaitCondition("HTTPScaledObject", name, "Ready", "True", "")
 		env.WaitField("HTTPScaledObject", name, ".metadata.finalizers", "")
 	}
@@ -75,8 +81,8 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	flow()
 	assert.Equal(t, before, state(), "after the upgrade")
 
-	fresh := env.Connect(addOnPrefix+"interceptor-proxy", 8080)
-	woken := fresh.Get("blog.test", "/")
+	waitAddOnPodsGone(env, harness.InterceptorPods+",!helm.sh/chart")
+	woken := proxy.Get("blog.test", "/")
 	require.NoError(t, woken.Check())
 	assert.True(t, woken.Cold)
 	env.Delete("HTTPScaledObject", "blog")
@@ -84,15 +90,10 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 
 	env.Helm("", "rollback", addOnRelease)
 	waitAddOnRollout(env)
-	env.Eventually("rouse's interceptors to finish", func() error {
-		if pods := env.Pods(harness.InterceptorPods + ",helm.sh/chart"); len(pods) > 0 {
-			return fmt.Errorf("%d are left", len(pods))
-		}
-		return nil
-	})
+	waitAddOnPodsGone(env, harness.InterceptorPods+",helm.sh/chart")
 	flow()
 	assert.Equal(t, before, state(), "after the rollback")
-	require.NoError(t, fresh.Get("wiki.test", "/").Check())
+	require.NoError(t, proxy.Get("wiki.test", "/").Check())
 
 	for name, load := range traffic {
 		report := load.Stop()
@@ -143,6 +144,17 @@ func waitAddOnRollout(env *harness.Env) {
 	env.T.Helper()
 	env.WaitRollout(addOnPrefix + "interceptor")
 	env.WaitRollout(addOnPrefix + "external-scaler")
+}
+
+// waitAddOnPodsGone waits out one side's last pods. Only rouse's have the label helm.sh/chart.
+func waitAddOnPodsGone(env *harness.Env, selector string) {
+	env.T.Helper()
+	env.Eventually("no pod with "+selector, func() error {
+		if pods := env.Pods(selector); len(pods) > 0 {
+			return fmt.Errorf("%d are left", len(pods))
+		}
+		return nil
+	})
 }
 
 // storeAsAddOn stores an HTTPScaledObject with the add-on's finalizer, old-style conditions and ScaledObject.
