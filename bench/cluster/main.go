@@ -19,6 +19,7 @@ type options struct {
 	Runs         int           `help:"Runs of each row, in the place of its own number."`
 	Light        time.Duration `default:"4m" help:"Length of the light traffic, which goes on beside the other rows."`
 	Many         int           `default:"100" help:"Number of routes that wake at once."`
+	KEDADefaults bool          `name:"keda-defaults" default:"true" negatable:"" help:"Restart KEDA with its default rate limit for the run."`
 	Interceptors int           `default:"1" help:"Replicas of the interceptor."`
 	Operators    int           `default:"1" help:"Replicas of the operator."`
 }
@@ -42,6 +43,9 @@ func main() {
 	harness.Main("cluster", func(t harness.T) {
 		env := harness.Serial(t)
 		env.NeedsNode("it polls pods' ports")
+		if o.KEDADefaults {
+			useKEDADefaults(env)
+		}
 		b := &bench{Env: env, pods: watchPods(env)}
 		// The chart's own CPU requests: the harness's are too small to get a fair share of a busy node.
 		b.rouse = env.Install("interceptor.replicas.min="+strconv.Itoa(o.Interceptors), "scaler.replicas="+strconv.Itoa(o.Operators),
