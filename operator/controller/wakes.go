@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,6 +31,7 @@ type phase int
 
 const (
 	notWaiting phase = iota
+	forResume
 	forReplicas
 	forPod
 	forPort
@@ -65,23 +67,28 @@ func (w *wakes) in(p phase, resource *index.Resource, now time.Time) *wake {
 		return current
 	}
 	current = &wake{phase: p, since: now, next: now.Add(firstLook)}
-	if status := storedStatus(resource); !known && status.State == v1beta1.StateStuck && stuckIn(p, status.Conditions) {
+	if !known && wasStuckIn(p, storedStatus(resource)) {
 		// An earlier leader has done the waiting; its finding must not flicker.
-		current.since, current.next = now.Add(-kedaPatience-refusalPatience), now
+		current.since, current.next = now.Add(-max(kedaPatience, refusalPatience)), now
 	}
 	w.byName[resource.Ref] = current
 	return current
 }
 
-// stuckIn reports whether the conditions may be about this phase.
-func stuckIn(p phase, conditions []metav1.Condition) bool {
-	for _, condition := range conditions {
-		reason := diagnose.Reason(condition.Reason)
-		if p == forPod || p == forReplicas && reason == diagnose.WakeNotStarted || p == forPort && reason == diagnose.ConnectionRefused {
-			return true
-		}
+// wasStuckIn reports whether a status may be about a wait in this phase.
+func wasStuckIn(p phase, status routeStatus) bool {
+	active := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionActive)
+	if status.State != v1beta1.StateStuck || active == nil {
+		return false
 	}
-	return false
+	switch diagnose.Reason(active.Reason) {
+	case diagnose.WakeNotStarted:
+		return p == forReplicas
+	case diagnose.ConnectionRefused:
+		return p == forPort
+	default:
+		return p == forPod
+	}
 }
 
 func (o *observation) phase() phase {
@@ -91,6 +98,8 @@ func (o *observation) phase() phase {
 		return forPort
 	case !o.waking():
 		return notWaiting
+	case replicas == 0 && o.chain.ScaledObject != nil && o.chain.ScaledObject.WakePausedBy != "":
+		return forResume
 	case replicas == 0:
 		return forReplicas
 	default:
