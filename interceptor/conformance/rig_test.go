@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"rouse.example/rouse/interceptor"
 	"rouse.example/rouse/interceptor/certs"
@@ -30,6 +31,8 @@ const (
 	host      = "app.test"
 	namespace = "shop"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // mode is one way to run a test.
 type mode struct {

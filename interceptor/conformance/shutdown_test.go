@@ -59,7 +59,8 @@ func TestShutdownServesOutOpenAndHeldRequests(t *testing.T) {
 				require.Equal(t, http.StatusOK, status)
 
 				// An operator that connects only now still hears of the held request, and wakes its app.
-				stream, err := http.Get("http://" + r.engine.AdminAddr().String() + "/demand/v1")
+				operator := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+				stream, err := operator.Get("http://" + r.engine.AdminAddr().String() + "/demand/v1")
 				require.NoError(t, err)
 				defer stream.Body.Close()
 				reports := bufio.NewReader(stream.Body)

@@ -64,7 +64,7 @@ func (a *attempt) newUpload(keep bool) *upload {
 func (a *attempt) awaitHead() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.to.HeaderTimeout > 0 && a.headerTimer == nil && !a.headArrived {
+	if !a.headArrived && a.headerTimer == nil && a.to.HeaderTimeout > 0 {
 		a.headerTimer = time.AfterFunc(a.to.HeaderTimeout, func() { a.cancel(errHeaderTimeout) })
 	}
 }

@@ -77,9 +77,10 @@ type upload struct {
 	body    *requestBody
 	attempt *attempt
 	// keep asks that what is read be kept for another attempt.
-	keep   bool
-	offset int
-	closed atomic.Bool
+	keep     bool
+	offset   int
+	closed   atomic.Bool
+	stopping sync.Once
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -119,10 +120,13 @@ func (u *upload) Read(p []byte) (int, error) {
 
 // Close returns once the client's body is no longer being read.
 func (u *upload) Close() error {
-	if u.closed.Swap(true) {
-		return nil
-	}
-	b := u.body
+	u.closed.Store(true)
+	u.stopping.Do(u.body.stopReading)
+	return nil
+}
+
+// stopReading interrupts a read that is under way, and waits for its end.
+func (b *requestBody) stopReading() {
 	if !b.mu.TryLock() {
 		if !b.received() {
 			b.interrupt()
@@ -130,5 +134,4 @@ func (u *upload) Close() error {
 		b.mu.Lock()
 	}
 	b.mu.Unlock()
-	return nil
 }

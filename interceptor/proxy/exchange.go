@@ -96,6 +96,8 @@ func (e *exchange) Forward(to *admit.Attempt) admit.Result {
 }
 
 func (e *exchange) Answer(answer *admit.Answer) {
+	e.response.mu.Lock()
+	defer e.response.mu.Unlock()
 	header := e.response.w.Header()
 	for _, field := range answer.Header {
 		header.Add(field.Name, field.Value)
@@ -122,6 +124,7 @@ func (e *exchange) finish() {
 	if e.response.complete {
 		return
 	}
+	e.response.abandon()
 	if e.client.loan != nil && e.response.status != 0 && !e.request.ProtoAtLeast(1, 1) {
 		// An orderly close is how a body ends in HTTP/1.0.
 		e.client.loan.Abort()

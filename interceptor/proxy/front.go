@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -53,13 +54,15 @@ type Front struct {
 	http1    *upstream.Pool
 	http2    *multiplexPool
 	server   *http.Server
+	overload overloadGuard
 	draining atomic.Bool
 }
 
 // New returns a front that reaches backends through pool.
 func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
 	f := &Front{admitter: admitter, http1: pool, http2: newMultiplexPool(pool)}
-	f.stalls.timeout, f.stalls.most = options.StallTimeout, affordableStalls()
+	f.overload.limit = debug.SetMemoryLimit(-1)
+	f.stalls.timeout, f.stalls.most = options.StallTimeout, affordableStalls(f.overload.limit)
 	f.server = &http.Server{
 		Handler:                      f,
 		Protocols:                    new(http.Protocols),
@@ -114,6 +117,11 @@ func (f *Front) admit(e *exchange) {
 	if err := e.validate(); err != nil {
 		e.malformed = true
 		e.Answer(f.admitter.Refuse(admit.MalformedRequest, err))
+		return
+	}
+	defer f.overload.leave()
+	if !f.overload.enter() {
+		e.Answer(f.admitter.Refuse(admit.Overloaded, errMemoryFull))
 		return
 	}
 	f.admitter.Serve(e)

@@ -19,7 +19,7 @@ import (
 const (
 	maxResponseHead    = 1 << 20
 	deliveryCheckAfter = 100 * time.Millisecond
-	// lateUploadStall ends an upload that has paused although its response is complete.
+	// lateUploadStall ends an upload that has paused while its response cannot end before it.
 	lateUploadStall = time.Second
 )
 
@@ -74,6 +74,7 @@ func (c *http1Call) run() (admit.Outcome, error) {
 		go func() {
 			defer close(c.uploaded)
 			c.uploadErr = c.sendBody(c.conn, body, chunked)
+			c.awaitHead() // a backend that has stopped reading may still answer
 		}()
 	}
 
@@ -182,8 +183,19 @@ func (c *http1Call) finishUpload() bool {
 	if c.uploaded == nil {
 		return true
 	}
-	if !c.body.received() && (c.received.Status >= http.StatusMultipleChoices || c.response.flush() != nil) {
+	select {
+	case <-c.uploaded:
+		return c.uploadErr == nil
+	default:
+	}
+	accepted := c.received.Status < http.StatusMultipleChoices
+	if c.response.flush() != nil || !accepted && !c.body.received() {
 		return false
+	}
+	if accepted && c.client.loan != nil && !c.received.Body.Chunked() {
+		// The client has its whole response, so waiting keeps nothing from it.
+		<-c.uploaded
+		return c.uploadErr == nil
 	}
 	for taken := int64(-1); taken != c.body.taken.Load(); {
 		taken = c.body.taken.Load()
@@ -191,7 +203,6 @@ func (c *http1Call) finishUpload() bool {
 		case <-c.uploaded:
 			return c.uploadErr == nil
 		case <-time.After(lateUploadStall):
-			_ = c.response.flush()
 		}
 	}
 	return false

@@ -35,7 +35,7 @@ func (a *attempt) http1Head(chunked bool) []byte {
 	lines := a.lines
 	if a.client.loan == nil {
 		lines = hostFirst
-		if chunked && a.body.taken.Load() == 0 {
+		if chunked {
 			declareTrailers(header, a.request.Trailer)
 		}
 	}

@@ -81,7 +81,14 @@ func (r *response) awaitGoAhead(ctx context.Context) {
 	}
 }
 
-// start sends the final status with the fields in w.Header.
+// abandon keeps a late 100 Continue from touching w.
+func (r *response) abandon() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.letBodyCome()
+}
+
+// start sends the final status with the fields in w.Header. The caller holds mu.
 func (r *response) start(status int, lastOnConnection bool) {
 	header := r.w.Header()
 	if lastOnConnection {

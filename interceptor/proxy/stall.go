@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net/http"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,7 +37,7 @@ func (l *stallLimits) patience() time.Duration {
 }
 
 // affordableStalls fills a fifth of Go's memory limit.
-func affordableStalls() int64 { return debug.SetMemoryLimit(-1) / 5 / stalledFootprint }
+func affordableStalls(memoryLimit int64) int64 { return memoryLimit / 5 / stalledFootprint }
 
 // stallWatch holds one response's writes to the limits.
 type stallWatch struct {
