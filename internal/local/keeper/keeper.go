@@ -31,7 +31,7 @@ func init() {
 	}
 	syscall.CloseOnExec(reportFD)
 	_, _ = fmt.Fprint(os.NewFile(reportFD, "report"), keep(os.Args[1:]))
-	os.Exit(0)
+	syscall.Exit(0)
 }
 
 // keep runs the command, and says how it ended once no descendant is left.
