@@ -1,5 +1,8 @@
 // Package api holds the resource kinds of the group http.keda.sh, one version
 // in each subpackage, and the definitions that are generated from them.
+//
+// A CEL rule that the KEDA HTTP add-on lacks lets a stored value stand, by
+// oldSelf. Before Kubernetes 1.33 it would otherwise block updates of the status.
 package api
 
 import (

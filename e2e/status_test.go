@@ -117,6 +117,13 @@ func TestStatusShowsEveryState(t *testing.T) {
 		})
 		report := doctorWait(env, []doctorSays{{"Cluster", inspect.Skipped, "KEDA's operator"}, {"/idle", inspect.OK, "asleep"}}, "idle", "--as", "viewer")
 		assert.NoError(t, report.Err())
+
+		env.Kubectl("create", "role", "rouse-status", "--verb=get", "--resource=services/proxy", "--resource-name="+harness.Operator+":metrics")
+		env.Kubectl("create", "rolebinding", "rouse-status", "--role=rouse-status", "--user=viewer")
+		env.Eventually("live numbers with the documented role", func() error {
+			out, _ := env.CLI("status", "-n", env.Namespace, "--as", "viewer")
+			return statusHas(out, "broken HTTPScaledObject Stuck:Unschedulable 0/1 1 0")
+		})
 	})
 
 	env.Delete("HTTPScaledObject", "idle")

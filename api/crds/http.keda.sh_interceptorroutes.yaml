@@ -271,7 +271,9 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
+                          optionalOldSelf: true
                           rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                            || oldSelf.hasValue() && oldSelf.value() == self
                       targetValue:
                         description: Requests per replica in each period of granularity.
                         format: int32
@@ -285,7 +287,9 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
+                          optionalOldSelf: true
                           rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                            || oldSelf.hasValue() && oldSelf.value() == self
                     required:
                     - targetValue
                     type: object
@@ -304,7 +308,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                   cookie:
                     description: The cookie that names the pod.
                     properties:
@@ -465,14 +471,18 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                   request:
                     description: How long the whole request may take, waiting included.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                   responseHeader:
                     description: How long the app may take to send its response's
                       head.
@@ -480,7 +490,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                 type: object
               waitingPage:
                 description: Show a waiting page to a browser that navigates to the

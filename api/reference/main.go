@@ -101,13 +101,13 @@ func typeOf(s *schema) string {
 }
 
 func describe(s *schema) string {
-	description := strings.Join(strings.Fields(s.Description), " ")
+	words := strings.Fields(s.Description)
 	for _, rule := range s.XValidations {
 		if !isDuration(s) {
-			description += " Rule: " + rule.Message + "."
+			words = append(words, "Rule: "+rule.Message+".")
 		}
 	}
-	return strings.ReplaceAll(description, "*", `\*`)
+	return strings.ReplaceAll(strings.Join(words, " "), "*", `\*`)
 }
 
 func code(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }

@@ -55,7 +55,7 @@ type HTTPScaledObjectList struct {
 
 // HTTPScaledObjectSpec is the desired state of an HTTPScaledObject.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.host) || size(self.host) == 0 || !has(self.hosts) || size(self.hosts) == 0",message="set host or hosts, not both: move host into hosts"
+// +kubebuilder:validation:XValidation:rule="!has(self.host) || size(self.host) == 0 || !has(self.hosts) || size(self.hosts) == 0 || oldSelf.hasValue() && has(oldSelf.value().host) && has(oldSelf.value().hosts)",optionalOldSelf=true,message="set host or hosts, not both: move host into hosts"
 type HTTPScaledObjectSpec struct {
 	// Host names, each exact or a wildcard such as *.example.com. None means any host.
 	// +optional
@@ -105,7 +105,7 @@ type HTTPScaledObjectSpec struct {
 
 // ScaleTargetRef names a workload and its Service.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.name) || size(self.name) == 0 || !has(self.deployment) || size(self.deployment) == 0",message="set name or deployment, not both: remove deployment"
+// +kubebuilder:validation:XValidation:rule="!has(self.name) || size(self.name) == 0 || !has(self.deployment) || size(self.deployment) == 0 || oldSelf.hasValue() && oldSelf.value() == self",optionalOldSelf=true,message="set name or deployment, not both: remove deployment"
 type ScaleTargetRef struct {
 	// The workload's name. It may be left out only if you write the ScaledObject yourself.
 	// +optional
@@ -135,7 +135,7 @@ type FailoverRef struct {
 
 // Replicas bounds the replica count.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.min) || self.min <= (has(self.max) ? self.max : 100)",message="min must not be above max (100 unless set)"
+// +kubebuilder:validation:XValidation:rule="!has(self.min) || self.min <= (has(self.max) ? self.max : 100) || oldSelf.hasValue() && oldSelf.value() == self",optionalOldSelf=true,message="min must not be above max (100 unless set)"
 type Replicas struct {
 	// The fewest replicas. Unset means 0.
 	// +kubebuilder:validation:Minimum=0

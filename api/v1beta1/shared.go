@@ -12,7 +12,7 @@ const (
 // It stays text so that one bad stored value cannot make a whole list undecodable.
 //
 // +kubebuilder:validation:MaxLength=64
-// +kubebuilder:validation:XValidation:rule=`self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')`,message="must be a duration with a unit, such as 30s or 1m30s"
+// +kubebuilder:validation:XValidation:rule=`self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$') || oldSelf.hasValue() && oldSelf.value() == self`,optionalOldSelf=true,message="must be a duration with a unit, such as 30s or 1m30s"
 type Duration string
 
 // HeaderMatch requires a request header.

@@ -32,7 +32,9 @@ type doctor struct {
 	scope   Scope
 
 	// routes are all that the user may see, since a conflict can come from any namespace.
-	routes        []*storedRoute
+	routes []*storedRoute
+	// routesErr is set if that is only those of one namespace.
+	routesErr     error
 	byRef         map[keda.RouteRef]*storedRoute
 	installations []*installation
 	// installationsErr is set if there may be more installations than were found.
@@ -65,6 +67,9 @@ func (c *Cluster) Doctor(ctx context.Context, question Question) (*Report, error
 	wanted := func(key route.Key) bool { return d.scope.has(key.Namespace) && (name == "" || key.Name == name) }
 	if request != nil {
 		explanation, winner := d.explain(request)
+		if d.routesErr != nil {
+			explanation.skip("the routes of other namespaces", d.routesErr)
+		}
 		sections = append(sections, explanation)
 		if winner == nil {
 			return join(sections), nil
@@ -83,6 +88,11 @@ func (c *Cluster) Doctor(ctx context.Context, question Question) (*Report, error
 	sections = append(sections, d.checkKEDA(ctx))
 	sections = append(sections, d.checkInstallations(ctx, len(routes) > 0 || len(others) == 0)...)
 	objects := d.checkObjects(ctx, routes, others, name != "")
+	if len(objects) == 0 {
+		empty := &section{object: "Routes"}
+		empty.ok("There is no route or ScaledObject in %s", d.scope)
+		objects = append(objects, empty)
+	}
 	if name == "" {
 		objects = append(objects, d.checkStrayEntrances()...)
 	}
@@ -137,6 +147,7 @@ func (d *doctor) loadRoutes(ctx context.Context) error {
 	group.Go(func() { d.installations, d.installationsErr = d.cluster.installations(ctx, d.scope) })
 	routes, err := d.cluster.listRoutes(ctx, "")
 	if apierrors.IsForbidden(err) && !d.scope.All {
+		d.routesErr = err
 		routes, err = d.cluster.listRoutes(ctx, d.scope.Namespace)
 	}
 	group.Wait()

@@ -131,6 +131,6 @@ func TestEveryReasonIsDocumented(t *testing.T) {
 	reasons := regexp.MustCompile(`diagnose.Reason = "(\w+)"`).FindAllSubmatch(source, -1)
 	require.NotEmpty(t, reasons)
 	for _, reason := range reasons {
-		assert.True(t, strings.Contains(string(page), "`"+string(reason[1])+"`"), "%s", reason[1])
+		assert.Contains(t, string(page), "`"+string(reason[1])+"`")
 	}
 }

@@ -90,13 +90,14 @@ func (d *doctor) checkKEDAOperator(ctx context.Context, s *section) {
 	operators, err := anywhere(func(namespace string) ([]appsv1.Deployment, error) {
 		list, err := d.cluster.typed.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=keda-operator"})
 		return list.Items, err
-	}, usualNamespace)
+	}, kedaNamespace)
 	if len(operators) == 0 && err != nil {
 		s.skip("KEDA's operator", err)
 		return
 	}
 	if len(operators) == 0 {
-		s.add(Fail, kedaNotRunning, "KEDA's resources exist, but no Deployment has the label app.kubernetes.io/name=keda-operator", "install KEDA "+oldestKEDA.String()+" or later")
+		// A provider may run it out of sight; if none does, the metrics API fails too.
+		s.add(Warn, kedaNotRunning, "KEDA's resources exist, but no Deployment has the label app.kubernetes.io/name=keda-operator", "install KEDA "+oldestKEDA.String()+" or later")
 		return
 	}
 	operator := &operators[0]

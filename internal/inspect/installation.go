@@ -24,8 +24,8 @@ const (
 	instanceLabel  = "app.kubernetes.io/instance"
 	// chartObjects selects what rouse's chart and the add-on's install.
 	chartObjects = "app.kubernetes.io/name in (rouse,http-add-on)," + componentLabel + " in (interceptor,scaler)"
-	// usualNamespace is where to look for KEDA and rouse without the right to look everywhere.
-	usualNamespace = "keda"
+	// These are where to look for KEDA and rouse without the right to look everywhere.
+	kedaNamespace, rouseNamespace = "keda", "rouse"
 )
 
 // installation is one release of rouse, or of the add-on. A part that is missing is nil or empty.
@@ -43,11 +43,11 @@ func (c *Cluster) installations(ctx context.Context, scope Scope) ([]*installati
 	deployments, err := anywhere(func(namespace string) ([]appsv1.Deployment, error) {
 		list, err := c.typed.AppsV1().Deployments(namespace).List(ctx, options)
 		return list.Items, err
-	}, scope.Namespace, usualNamespace)
+	}, scope.Namespace, rouseNamespace, kedaNamespace)
 	services, _ := anywhere(func(namespace string) ([]corev1.Service, error) {
 		list, err := c.typed.CoreV1().Services(namespace).List(ctx, options)
 		return list.Items, err
-	}, scope.Namespace, usualNamespace)
+	}, scope.Namespace, rouseNamespace, kedaNamespace)
 
 	var all []*installation
 	releases := map[route.Key]*installation{}

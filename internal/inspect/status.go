@@ -109,7 +109,7 @@ func operators(scope Scope, installations []*installation, unreadable error, inv
 	}
 	for _, so := range inv.scaledObjects {
 		for _, trigger := range so.Triggers {
-			service := serviceAt(trigger.Metadata[keda.ScalerAddressKey], usualNamespace)
+			service := serviceAt(trigger.Metadata[keda.ScalerAddressKey], kedaNamespace)
 			_, ours := trigger.Route(so.Namespace)
 			if ours && validation.IsDNS1123Label(service.Name) == nil && validation.IsDNS1123Label(service.Namespace) == nil && !slices.Contains(services, service) {
 				services = append(services, service)

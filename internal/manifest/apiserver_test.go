@@ -125,8 +125,22 @@ func TestWhateverTheAPIServerRefusesIsAProblem(t *testing.T) {
 			spec := structural.Properties["spec"]
 			mutate(object["spec"], &spec, func(v any) { object["spec"] = v }, try)
 			for _, message := range ruleMessages(&spec) {
-				assert.True(t, strings.Contains(all.String(), message), "no change broke the rule %q", message)
+				assert.Positive(t, strings.Count(all.String(), message), "no change broke the rule %q", message)
 			}
 		})
 	}
+}
+
+// Before Kubernetes 1.33, an update of the status runs every rule on the whole object, with no ratcheting.
+func TestRulesLetStoredValuesStand(t *testing.T) {
+	structural, _ := apiServer(t, api.CRDs()[0])
+	rules := cel.NewValidator(structural, true, celconfig.PerCallLimit)
+	var stored map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte(`spec: {host: a, hosts: [b], replicas: {min: 6, max: 2}, timeouts: {conditionWait: "30"},
+  scaleTargetRef: {name: a, deployment: a, service: a, port: 80}}`), &stored))
+
+	created, _ := rules.Validate(t.Context(), nil, structural, stored, nil, celconfig.RuntimeCELCostBudget)
+	assert.Len(t, created, 4)
+	updated, _ := rules.Validate(t.Context(), nil, structural, stored, stored, celconfig.RuntimeCELCostBudget)
+	assert.Empty(t, updated)
 }

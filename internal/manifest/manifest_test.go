@@ -73,6 +73,7 @@ func TestEveryWayOfSavingGivesTheSameRoute(t *testing.T) {
 	asJSON, err := yaml.YAMLToJSON([]byte(shop))
 	require.NoError(t, err)
 	json, both := string(asJSON), service+"---\n"+shop
+	_, afterKind, _ := strings.Cut(json, `"metadata"`)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(both)
 	require.NoError(t, err)
 	want := read(t, shop).Routes
@@ -91,7 +92,7 @@ func TestEveryWayOfSavingGivesTheSameRoute(t *testing.T) {
 		"JSON stream":          `{"apiVersion":"v1","kind":"Service"}` + json,
 		"flow style":           strings.ReplaceAll(strings.ReplaceAll(json, `"`, ""), ":", ": "),
 		"list":                 `{"apiVersion":"v1","kind":"List","items":[` + json + `]}`,
-		"typed list":           `{"apiVersion":"http.keda.sh/v1alpha1","kind":"HTTPScaledObjectList","items":[{` + json[strings.Index(json, `"metadata"`):] + `]}`,
+		"typed list":           `{"apiVersion":"http.keda.sh/v1alpha1","kind":"HTTPScaledObjectList","items":[{"metadata"` + afterKind + `]}`,
 		"after an empty list":  "{apiVersion: v1, kind: List, items: null}\n---\n" + shop,
 		"keys with no value":   edit("spec:", "  labels:\n  creationTimestamp: null\nstatus:\nspec:\n  replicas:"),
 		"merge key":            edit("    port: 80", "    <<: {port: 1}\n    port: 80"),

@@ -195,8 +195,9 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: min must not be above max (100 unless set)
+                  optionalOldSelf: true
                   rule: '!has(self.min) || self.min <= (has(self.max) ? self.max :
-                    100)'
+                    100) || oldSelf.hasValue() && oldSelf.value() == self'
               scaleTargetRef:
                 description: The workload to scale, and the Service that leads to
                   its pods.
@@ -235,8 +236,10 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: 'set name or deployment, not both: remove deployment'
+                  optionalOldSelf: true
                   rule: '!has(self.name) || size(self.name) == 0 || !has(self.deployment)
-                    || size(self.deployment) == 0'
+                    || size(self.deployment) == 0 || oldSelf.hasValue() && oldSelf.value()
+                    == self'
                 - message: set exactly one of port and portName
                   rule: has(self.port) != has(self.portName)
               scaledObject:
@@ -519,7 +522,9 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
+                          optionalOldSelf: true
                           rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                            || oldSelf.hasValue() && oldSelf.value() == self
                       targetValue:
                         default: 100
                         description: Requests per replica in each period of granularity.
@@ -533,7 +538,9 @@ spec:
                         x-kubernetes-validations:
                         - message: must be a duration with a unit, such as 30s or
                             1m30s
+                          optionalOldSelf: true
                           rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                            || oldSelf.hasValue() && oldSelf.value() == self
                     type: object
                 type: object
               sessionPersistence:
@@ -547,7 +554,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                   cookie:
                     description: The cookie that names the pod.
                     properties:
@@ -577,7 +586,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                   responseHeader:
                     description: How long the app may take to send its response's
                       head.
@@ -585,7 +596,9 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with a unit, such as 30s or 1m30s
+                      optionalOldSelf: true
                       rule: self.matches('^([+]?(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)([nuµμm]?s|m|h))+))?$')
+                        || oldSelf.hasValue() && oldSelf.value() == self
                 type: object
               waitingPage:
                 description: Show a waiting page to a browser that navigates to the
@@ -596,8 +609,10 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: 'set host or hosts, not both: move host into hosts'
+              optionalOldSelf: true
               rule: '!has(self.host) || size(self.host) == 0 || !has(self.hosts) ||
-                size(self.hosts) == 0'
+                size(self.hosts) == 0 || oldSelf.hasValue() && has(oldSelf.value().host)
+                && has(oldSelf.value().hosts)'
           status:
             description: What the operator has observed.
             properties:
