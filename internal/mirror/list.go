@@ -17,6 +17,9 @@ const (
 	pageSize = 250
 	// missingRetry is how often a resource that the server does not have is asked for again.
 	missingRetry = 2 * time.Second
+	// missingPatience outlasts a stray 404 from a server that is starting. The objects
+	// of a resource that is really removed have been deleted through the watch by then.
+	missingPatience = 30 * time.Second
 )
 
 // listPage returns one page of compacted objects, for servers that cannot stream
@@ -25,8 +28,8 @@ func (m *Mirror[O, V]) listPage(ctx context.Context, source cache.ListerWithCont
 	// With a resource version, the server would ignore the limit and send everything at once.
 	options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
 	page, err := source.ListWithContext(ctx, options)
-	for apierrors.IsNotFound(err) {
-		if !m.Missing() {
+	for began := time.Now(); apierrors.IsNotFound(err); {
+		if !m.Missing() && (len(m.values) == 0 || time.Since(began) >= missingPatience) {
 			log.Warn("The cluster lacks a resource; waiting for its CustomResourceDefinition", "error", err)
 			m.replace(nil, true)
 		}

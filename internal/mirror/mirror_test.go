@@ -139,6 +139,8 @@ func TestMissingResourceIsEmptyUntilItArrives(t *testing.T) {
 		require.False(t, m.Missing())
 
 		s.become(0, missing)
+		require.Len(t, values(), 1, "a stray 404 drops nothing")
+		time.Sleep(missingPatience)
 		require.Empty(t, values())
 		require.True(t, m.Missing())
 	})
