@@ -232,6 +232,12 @@ spec: {maxReplicaCount: 50, pollingInterval: 1, advanced: {horizontalPodAutoscal
 		require.GreaterOrEqual(t, asleep.Sub(env.Get(kindScaledObject, "running").GetCreationTimestamp().Time), 24*time.Second)
 	})
 
+	operatorCase(t, env, "an app applied with its route gets no initial cooldown", func(_ *testing.T, env *harness.Env) {
+		env.Deploy(harness.App{Name: "together", Replicas: 1, ReadyDelay: time.Hour})
+		env.Route("together", "scaledownPeriod: 3600")
+		env.WaitField(kindScaledObject, "together", ".spec.initialCooldownPeriod", "0")
+	})
+
 	operatorCase(t, env, "a route that becomes invalid leaves its app alone", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "typo"})
 		env.Route("typo", "")

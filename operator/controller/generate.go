@@ -116,11 +116,12 @@ func targets(scaling route.Scaling) string {
 
 // grace is the initial cooldown of a new ScaledObject. Without one KEDA would
 // stop a running app at its first poll, before rouse can have seen a request.
-// The app gets a whole cooldown, unless it is itself younger than that.
+// The app gets a whole cooldown, unless it is itself younger than that. One that
+// was applied with its route has served nobody yet, and may sleep at once.
 func grace(chain diagnose.Chain, now time.Time) time.Duration {
 	cooldown := chain.Route.Scaling.Workload.Cooldown
 	switch workload := chain.Workload; {
-	case workload != nil && workload.Running > 0:
+	case workload != nil && (workload.Running > 0 || workload.Replicas > 0 && now.Sub(workload.Created) > leastGrace):
 		return min(cooldown, max(now.Sub(workload.Created), leastGrace))
 	case chain.Serving || chain.WorkloadUnreadable:
 		return cooldown

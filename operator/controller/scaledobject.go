@@ -69,9 +69,10 @@ func (c *Controller) create(ctx context.Context, resource *index.Resource, sourc
 	so.SetGroupVersionKind(keda.ScaledObjects.GroupVersion().WithKind(keda.Kind))
 	so.SetName(name)
 	so.SetOwnerReferences([]metav1.OwnerReference{ownerReference(resource)})
-	// It is left out of the record, so later edits keep it.
-	if grace := grace(chain, time.Now()); grace > 0 && source.Spec.InitialCooldownPeriod == nil {
-		if err := unstructured.SetNestedField(so.Object, int64(grace/time.Second), "spec", "initialCooldownPeriod"); err != nil {
+	// It is left out of the record, so later edits keep it. A 0 is written too: with
+	// no value, the scaler would give a whole cooldown, as it does to hand-written ones.
+	if source.Spec.InitialCooldownPeriod == nil {
+		if err := unstructured.SetNestedField(so.Object, int64(grace(chain, time.Now())/time.Second), "spec", "initialCooldownPeriod"); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,7 @@ func TestGeneratedScaledObject(t *testing.T) {
 scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: cart}
 pollingInterval: 15
 cooldownPeriod: 60
+initialCooldownPeriod: 0
 minReplicaCount: 0
 maxReplicaCount: 4
 advanced: {restoreToOriginalReplicaCount: true}
@@ -179,6 +180,7 @@ func TestGrace(t *testing.T) {
 		"running for 90 s":   {&diagnose.Workload{Running: 1, Created: now.Add(-90 * time.Second)}, 90 * time.Second},
 		"just started":       {&diagnose.Workload{Running: 1, Created: now}, leastGrace},
 		"applied with route": {&diagnose.Workload{Replicas: 1, Created: now}, 0},
+		"in a rollout":       {&diagnose.Workload{Replicas: 1, Created: now.Add(-time.Hour)}, 5 * time.Minute},
 		"missing":            {nil, 0},
 	} {
 		r := &route.Route{Scaling: route.Scaling{Workload: &route.Workload{Cooldown: 5 * time.Minute}}}
