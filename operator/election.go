@@ -26,7 +26,7 @@ type Election struct {
 // contend leads whenever this replica holds the lease, until ctx ends. Losing
 // the lease does not end the process, which still has KEDA to answer.
 func (o *operator) contend(ctx context.Context) error {
-	leading := promauto.With(o.Metrics).NewGauge(prometheus.GaugeOpts{Name: "operator_leader", Help: "1 on the replica that leads."})
+	leading := promauto.With(o.metrics).NewGauge(prometheus.GaugeOpts{Name: "operator_leader", Help: "1 on the replica that leads."})
 	lead := func(ctx context.Context) error {
 		leading.Set(1)
 		defer leading.Set(0)

@@ -27,7 +27,7 @@ func (o *operator) serveHTTP(ctx context.Context, group *errgroup.Group) {
 	metrics := http.NewServeMux()
 	metrics.HandleFunc("GET /routes", o.scaler.ServeRoutes)
 	if !o.NoMetrics {
-		metrics.Handle("GET /metrics", promhttp.HandlerFor(o.Metrics, promhttp.HandlerOpts{}))
+		metrics.Handle("GET /metrics", promhttp.HandlerFor(o.metrics, promhttp.HandlerOpts{}))
 	}
 
 	profiles := http.NewServeMux()

@@ -11,9 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -48,13 +46,12 @@ type Config struct {
 	// ShutdownDelay is how long KEDA is still answered after readiness has failed.
 	ShutdownDelay time.Duration
 
-	// Metrics takes the operator's metrics.
-	Metrics     *prometheus.Registry
-	GRPCOptions []grpc.ServerOption
+	Telemetry Telemetry
 }
 
 type operator struct {
 	Config
+	instruments
 
 	log        *slog.Logger
 	clients    *clients
@@ -67,7 +64,12 @@ type operator struct {
 
 // Run blocks until ctx ends and the operator has stopped, or until a part of it fails.
 func Run(ctx context.Context, cluster *rest.Config, config Config, log *slog.Logger) error {
-	o, err := newOperator(cluster, config, log)
+	instruments, flush, err := config.Telemetry.start(ctx, log)
+	if err != nil {
+		return err
+	}
+	defer flush()
+	o, err := newOperator(cluster, config, instruments, log)
 	if err != nil {
 		return err
 	}
@@ -120,14 +122,14 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, log *slog.Log
 	return group.Wait()
 }
 
-func newOperator(cluster *rest.Config, config Config, log *slog.Logger) (*operator, error) {
+func newOperator(cluster *rest.Config, config Config, instruments instruments, log *slog.Logger) (*operator, error) {
 	clients, err := newClients(cluster)
 	if err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes clients: %w", err)
 	}
-	o := &operator{Config: config, log: log, clients: clients, index: index.New()}
+	o := &operator{Config: config, instruments: instruments, log: log, clients: clients, index: index.New()}
 	ledger := scaling.NewLedger(time.Now())
-	o.scaler = scaler.New(ledger, o.index, scaler.Options{Surge: o.Surge, Registerer: o.Metrics, ServerOptions: o.GRPCOptions}, log)
+	o.scaler = scaler.New(ledger, o.index, scaler.Options{Surge: o.Surge, Registerer: o.metrics, ServerOptions: o.grpcOptions}, log)
 	o.index.Listen(index.Listener{
 		Route: func(ref keda.RouteRef, resource *index.Resource) {
 			switch now := time.Now(); {
@@ -153,7 +155,7 @@ func newOperator(cluster *rest.Config, config Config, log *slog.Logger) (*operat
 		ScalerAddress:      o.ScalerAddress,
 		Routing:            o.Routing,
 		AllowExternalNames: o.AllowExternalNames,
-		Registerer:         o.Metrics,
+		Registerer:         o.metrics,
 		Log:                log,
 	})
 	return o, nil

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/leaderelection"
 
@@ -23,6 +21,7 @@ type operatorCommand struct {
 	Peers    operatorPeerFlags    `embed:"" group:"Interceptors and KEDA"`
 	Ports    operatorPortFlags    `embed:"" group:"Ports"`
 	Election electionFlags        `embed:"" group:"Leader election"`
+	Export   otelFlags            `embed:"" group:"Telemetry"`
 	Log      logFlags             `embed:""`
 }
 
@@ -89,12 +88,8 @@ func (c *operatorCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config := c.config()
-	config.Metrics = prometheus.NewRegistry()
-	config.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-
 	log.Info("starting the operator", "version", buildVersion())
-	return operator.Run(ctx, cluster, config, log)
+	return operator.Run(ctx, cluster, c.config(), log)
 }
 
 func (c *operatorCommand) config() operator.Config {
@@ -121,6 +116,12 @@ func (c *operatorCommand) config() operator.Config {
 		ProfilingAddress:   unlessOff(c.Ports.ProfilingBindAddress),
 		NoMetrics:          !c.Ports.Metrics,
 		ShutdownDelay:      c.Ports.ShutdownDelay,
+		Telemetry: operator.Telemetry{
+			OTLPMetrics:    c.Export.OTLPMetrics,
+			Traces:         c.Export.Traces,
+			TracesProtocol: c.Export.TracesProtocol,
+			Version:        buildVersion(),
+		},
 	}
 	if e := c.Election; e.LeaderElect {
 		config.Election = &operator.Election{Namespace: namespace, LeaseDuration: e.LeaseDuration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.RetryPeriod}
