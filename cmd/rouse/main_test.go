@@ -28,7 +28,7 @@ func execute(t *testing.T, name string, env []string, args ...string) (output st
 	path := filepath.Join(t.TempDir(), name)
 	require.NoError(t, os.Symlink(self, path))
 	command := exec.CommandContext(t.Context(), path, args...)
-	command.Env = append(env, asProgram+"=1", "HOME="+t.TempDir())
+	command.Env = append([]string{asProgram + "=1", "HOME=" + t.TempDir()}, env...)
 	out, _ := command.CombinedOutput()
 	return string(out), command.ProcessState.ExitCode()
 }

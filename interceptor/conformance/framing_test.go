@@ -71,7 +71,7 @@ func TestAmbiguousHeadIsRefusedAndEndsTheConnection(t *testing.T) {
 
 func TestAmbiguousHeadIsRefusedLaterOnAConnectionToo(t *testing.T) {
 	run(t, allModes, func(_ *testing.T, r *rig) {
-		r.app("app", h1, echo)
+		r.app("app", h1, repeat)
 		client := r.dial()
 		client.send(request("POST /", chunked) + chunk("ok") + lastChunk)
 		client.expectResponse(200, "ok")

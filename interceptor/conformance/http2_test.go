@@ -120,8 +120,7 @@ func TestInterimResponsesCrossVersions(t *testing.T) {
 				w.WriteHeader(http.StatusEarlyHints)
 			}
 			w.Header().Del("Link")
-			body, _ := io.ReadAll(r.Body)
-			_, _ = w.Write(body)
+			repeat(w, r)
 		})
 		var links []string
 		request := newRequest(t, http.MethodPost, r.url("/"), strings.NewReader("body"))

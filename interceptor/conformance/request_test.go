@@ -168,7 +168,7 @@ func TestChunkedUploadStreamsWithItsTrailers(t *testing.T) {
 
 func TestRequestInSingleBytes(t *testing.T) {
 	run(t, plainModes, func(t *testing.T, r *rig) {
-		r.app("app", h1, echo)
+		r.app("app", h1, repeat)
 		client := r.dial()
 		for _, text := range []string{request("POST /", length("body")) + "body", "\r\n" + request("POST /", chunked) + chunk("body") + lastChunk} {
 			for _, b := range []byte(text) {

@@ -3,10 +3,10 @@ package conformance
 import (
 	"context"
 	"crypto/tls"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"path/filepath"
 	"sync"
@@ -32,7 +32,11 @@ const (
 	namespace = "shop"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more of them can run at once than there are cores.
+	_ = flag.Set("test.parallel", "32")
+	goleak.VerifyTestMain(m)
+}
 
 // mode is one way to run a test.
 type mode struct {
@@ -238,110 +242,6 @@ func (r *rig) scheme() string {
 
 func (r *rig) url(path string) string { return r.scheme() + "://" + host + path }
 
-// listen opens a backend's port, under TLS if the mode has it.
-func (r *rig) listen(name string, protocols ...string) (net.Listener, gate.Backend) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(r.t, err)
-	r.t.Cleanup(func() { listener.Close() })
-	backend := gate.Backend{Address: listener.Addr().String(), Pod: listener.Addr().String()}
-	if r.tls {
-		pair := r.authority.Issue(r.t, name+"."+namespace)
-		return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{pair.Certificate}, NextProtos: protocols}), backend
-	}
-	return listener, backend
-}
-
-// protocol is a version of HTTP that a client or backend speaks.
-type protocol string
-
-const (
-	h1 protocol = "http/1.1"
-	h2 protocol = "h2"
-)
-
-func (p protocol) only() *http.Protocols {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(p == h1)
-	protocols.SetHTTP2(p == h2)
-	protocols.SetUnencryptedHTTP2(p == h2)
-	return protocols
-}
-
-// serve starts a backend that no route leads to yet.
-func (r *rig) serve(name string, p protocol, handler http.HandlerFunc) (*http.Server, gate.Backend) {
-	listener, backend := r.listen(name, string(p))
-	backend.H2C = p == h2
-	server := &http.Server{Handler: handler, Protocols: p.only(), ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
-	go func() { _ = server.Serve(listener) }()
-	r.t.Cleanup(func() { server.Close() })
-	return server, backend
-}
-
-// app adds a route and its backend.
-func (r *rig) app(name string, p protocol, handler http.HandlerFunc, edits ...func(*route.Route)) {
-	r.route(name, edits...)
-	_, backend := r.serve(name, p, handler)
-	r.supply(name, backend)
-}
-
-func (r *rig) clientTLS(p protocol) *tls.Config {
-	return &tls.Config{ServerName: host, RootCAs: r.authority.Pool(), NextProtos: []string{string(p)}}
-}
-
-// client reaches the engine under any name, and adds to requests as little as net/http allows.
-func (r *rig) client(p protocol) *http.Client {
-	var mu sync.Mutex
-	var conns []net.Conn
-	transport := &http.Transport{
-		Protocols: p.only(), DisableCompression: true, MaxIdleConnsPerHost: 100,
-		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, r.address)
-			if err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				conns = append(conns, conn)
-			}
-			return conn, err
-		},
-	}
-	if r.tls {
-		transport.TLSClientConfig = r.clientTLS(p)
-	}
-	r.t.Cleanup(func() {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, conn := range conns {
-			conn.Close()
-		}
-	})
-	return &http.Client{
-		Transport: transport, Timeout: 2 * patience,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-// get returns a response whose body has been read.
-func get(t *testing.T, client *http.Client, url string) (*http.Response, string) {
-	t.Helper()
-	return do(t, client, newRequest(t, http.MethodGet, url, nil))
-}
-
-func newRequest(t *testing.T, method, url string, body io.Reader) *http.Request {
-	request, err := http.NewRequestWithContext(t.Context(), method, url, body)
-	require.NoError(t, err)
-	return request
-}
-
-func do(t *testing.T, client *http.Client, request *http.Request) (*http.Response, string) {
-	t.Helper()
-	response, err := client.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	return response, string(body)
-}
-
 // admin asks the admin port.
 func (r *rig) admin(path string) (status int, body string) {
 	r.t.Helper()
@@ -376,26 +276,4 @@ func await[T any](t *testing.T, channel <-chan T, what string) (value T) {
 		t.Fatalf("timed out waiting for %s", what)
 	}
 	return value
-}
-
-func answer(text string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }
-}
-
-// flushing writes each piece through at once.
-type flushing struct{ w http.ResponseWriter }
-
-func (f flushing) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	if err != nil {
-		return n, err
-	}
-	return n, http.NewResponseController(f.w).Flush()
-}
-
-// echo sends the body back as it comes.
-func echo(w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).EnableFullDuplex()
-	_, _ = flushing{w}.Write(nil)
-	_, _ = io.Copy(flushing{w}, r.Body)
 }

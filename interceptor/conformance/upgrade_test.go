@@ -19,7 +19,7 @@ func TestWebSocket(t *testing.T) {
 			if err != nil {
 				return
 			}
-			defer conn.CloseNow()
+			defer func() { _ = conn.CloseNow() }()
 			conn.SetReadLimit(-1)
 			for {
 				kind, message, err := conn.Read(t.Context())

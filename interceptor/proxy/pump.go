@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 
 	"rouse.example/rouse/interceptor/socket"
@@ -18,7 +19,7 @@ func pump(source io.Reader, sink func(piece []byte, last bool) error) error {
 	for size := smallRead; ; {
 		buffer := socket.NewBuffer(size)
 		n, err := source.Read(buffer.Bytes)
-		last := err == io.EOF
+		last := errors.Is(err, io.EOF)
 		if n > 0 || last {
 			if sinkErr := sink(buffer.Bytes[:n], last); sinkErr != nil || last {
 				err = sinkErr

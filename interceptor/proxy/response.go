@@ -12,7 +12,7 @@ import (
 )
 
 // maxInterim bounds the 1xx responses that come before a final one.
-const maxInterim = 32
+const maxInterim = 100
 
 // response is what the client is sent.
 type response struct {

@@ -67,8 +67,7 @@ func create(t testing.TB, template *x509.Certificate, issuer *Pair) Pair {
 // are links through "..data", which is a link that is swapped in one step.
 func Mount(t testing.TB, dir string, files map[string][]byte) {
 	require.NoError(t, os.MkdirAll(dir, 0o700))
-	version, err := os.MkdirTemp(dir, "..")
-	require.NoError(t, err)
+	version := filepath.Join(dir, ".."+rand.Text())
 	for name, content := range files {
 		path := filepath.Join(version, name)
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
