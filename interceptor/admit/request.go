@@ -19,11 +19,12 @@ type request struct {
 	start    time.Time
 
 	plan *plan
-	// to is the plan's target or its fallback, since turned.
-	to     *destination
-	turned time.Time
+	// to is the plan's target or its fallback.
+	to *destination
 	// dismissal is the failure that ended a wait there, though it may be over by now.
 	dismissal *gate.Failure
+	// fallbackEnds bounds the wait of a request that has turned to the fallback.
+	fallbackEnds time.Time
 	// static is the static route that matched. Such a request is not counted.
 	static *route.Static
 	// counted is the account whose meter counts the request, if any.
@@ -85,7 +86,7 @@ func (r *request) follow(p *plan, now time.Time) bool {
 		return false
 	}
 	r.plan = p
-	r.turnTo(p.target, now)
+	r.turnTo(p.target)
 	r.static = p.route.MatchStatic(r.head.Host, r.head.Path, r.ex)
 	if r.static != nil {
 		r.countIn(nil, now)
@@ -103,8 +104,8 @@ func (r *request) follow(p *plan, now time.Time) bool {
 	return true
 }
 
-func (r *request) turnTo(to *destination, now time.Time) {
-	r.to, r.turned, r.dismissal, r.waiter.Wish = to, now, nil, gate.Wish{}
+func (r *request) turnTo(to *destination) {
+	r.to, r.dismissal, r.waiter.Wish = to, nil, gate.Wish{}
 }
 
 // reroute moves a request whose route has changed, and reports whether it still

@@ -24,7 +24,7 @@ func readSession(headers route.Headers, name string) gate.Session {
 			return 0
 		}
 		for pair := range strings.SplitSeq(line, ";") {
-			key, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
+			key, value, _ := strings.Cut(strings.Trim(pair, " \t"), "=")
 			if key != name || len(value) != sessionDigits {
 				continue
 			}

@@ -11,7 +11,7 @@ const (
 	// fallbackWait is how long a request waits for a pod of the fallback.
 	fallbackWait = time.Minute
 	// recheckInterval bounds one wait of a request whose circumstances may
-	// change without waking it: a static route's, or one at another route's gate.
+	// change without waking it: a static route's, or one at a gate not its target's.
 	recheckInterval = time.Second
 )
 
@@ -60,7 +60,7 @@ func (r *request) takePlace() (*gate.Gate, time.Time) {
 	if dependency != nil {
 		g = dependency.target.gate
 	}
-	if r.static != nil || dependency != nil {
+	if r.static != nil || dependency != nil || r.onFallback() {
 		until = earlier(until, now.Add(recheckInterval))
 	}
 	if lacksPod(g) && !r.onFallback() {
@@ -81,36 +81,24 @@ func (r *request) takePlace() (*gate.Gate, time.Time) {
 }
 
 // answerWithoutWaiting ends a request that cannot or need not wait (any
-// longer), and reports whether it did. It may turn the request to the fallback.
+// longer), and reports whether it did.
 func (r *request) answerWithoutWaiting(now time.Time) bool {
 	if r.static != nil && r.to.gate.Condition() != gate.Open {
 		r.respond(&r.static.Response, StaticResponse)
 		return true
 	}
-	if !r.onFallback() {
-		giveUp := r.failure() != nil || passed(r.patience(), now)
-		if wake, waking := r.askToWake(now); waking {
-			// Whoever is answered at once never waits the timeout out, so the wake's age counts.
-			stuck := r.plan.fallback != nil && wake.age >= r.plan.readinessTimeout
-			if !stuck && r.answerWhileWaking(wake, now) {
-				return true
-			}
-			giveUp = giveUp || stuck && r.hasStandIn()
-		} else if r.polling {
-			r.endPoll()
-			return true
-		}
-		if giveUp && r.plan.fallback != nil && r.static == nil {
-			if r.polling {
-				r.endPoll()
-				return true
-			}
-			r.turnTo(r.plan.fallback, now)
-		}
-	}
+	wake, waking := r.askToWake(now)
+	r.chooseDestination(wake, now)
 	switch failure := r.failure(); {
+	case r.polling && (!waking || r.onFallback()):
+		r.endPoll()
 	case failure != nil:
 		r.fail(Reason(failure.Reason), failure)
+	case waking && !r.onFallback() && r.showsPlaceholder():
+		r.miss()
+		r.respond(r.plan.route.Placeholder, Placeholder)
+	case waking && !r.onFallback() && passed(r.pageDue(), now):
+		r.showWaitingPage(wake)
 	case passed(r.deadline(), now), passed(r.patience(), now):
 		r.fail(r.whyNoPod(), r.dialErr)
 	default:
@@ -119,24 +107,50 @@ func (r *request) answerWithoutWaiting(now time.Time) bool {
 	return true
 }
 
+// chooseDestination turns the request to the fallback when its time has come,
+// and back if the target turns out to have a pod first.
+func (r *request) chooseDestination(wake progress, now time.Time) {
+	p := r.plan
+	switch {
+	case p.fallback == nil || r.static != nil:
+	case !r.fallbackEnds.IsZero():
+		if p.fallback.gate.Condition() != gate.Open && p.target.gate.Condition() == gate.Open {
+			r.turnTo(p.target)
+		} else if !r.onFallback() {
+			r.turnTo(p.fallback)
+		}
+	case r.failure() != nil, passed(r.patience(), now),
+		// Whoever gets a stand-in never waits the timeout out, so for them the wake's age counts.
+		wake.age >= p.readinessTimeout && r.hasStandIn() && p.fallback.gate.Condition() == gate.Open:
+		r.miss()
+		r.fallbackEnds = now.Add(fallbackWait)
+		r.turnTo(p.fallback)
+	}
+}
+
 // failure returns why waiting for the present destination is in vain, or nil.
 func (r *request) failure() *gate.Failure { return cmp.Or(r.dismissal, r.to.gate.Failure()) }
 
-// askToWake notes that the request finds its route, or a dependency, without a
-// pod, and returns how far that wake has come. It reports false if there is none.
-func (r *request) askToWake(now time.Time) (progress, bool) {
-	if r.failure() != nil {
-		return progress{}, false
+// askToWake notes that the request finds its route, or dependencies, without a
+// pod, and returns how far the wake has come. It reports false if there is none.
+func (r *request) askToWake(now time.Time) (wake progress, waking bool) {
+	if r.failure() != nil || r.static != nil {
+		return wake, false
 	}
-	var wake progress
-	waking := false
-	for _, p := range [...]*plan{r.sleepingDependency(), r.plan} {
-		if p != nil && lacksPod(p.target.gate) {
-			wake, waking = p.account.wake.ask(now), true
-			if r.hasStandIn() || len(r.plan.waitFor) > 0 {
-				p.target.gate.Want()
-			}
+	ask := func(p *plan) {
+		if p == nil || !lacksPod(p.target.gate) {
+			return
 		}
+		asked := p.account.wake.ask(now)
+		wake, waking = progress{age: max(wake.age, asked.age), usual: max(wake.usual, asked.usual)}, true
+		if r.hasStandIn() || len(r.plan.waitFor) > 0 {
+			p.target.gate.Want() // The request is not going to stand in this gate's queue.
+		}
+	}
+	ask(r.plan)
+	plans := r.admitter.routing.Load().plans
+	for _, key := range r.plan.waitFor {
+		ask(plans[key])
 	}
 	return wake, waking
 }
@@ -150,20 +164,6 @@ func (r *request) showsPlaceholder() bool {
 	return r.plan.route.Placeholder != nil && !r.plan.route.PlaceholderOnOverflow && !r.paced
 }
 
-// answerWhileWaking gives the request its stand-in if that is due, and reports whether it did.
-func (r *request) answerWhileWaking(wake progress, now time.Time) bool {
-	switch {
-	case r.showsPlaceholder():
-		r.miss()
-		r.respond(r.plan.route.Placeholder, Placeholder)
-	case passed(r.pageDue(), now):
-		r.showWaitingPage(wake)
-	default:
-		return false
-	}
-	return true
-}
-
 // miss tells the scaler of a request that found no pod and is not held.
 func (r *request) miss() {
 	if r.counted != nil && (lacksPod(r.plan.target.gate) || r.sleepingDependency() != nil) {
@@ -171,10 +171,10 @@ func (r *request) miss() {
 	}
 }
 
-// patience is when the request stops waiting for a pod of its present destination, or zero.
+// patience is when the request stops waiting for a pod, or zero.
 func (r *request) patience() time.Time {
-	if r.onFallback() {
-		return r.turned.Add(fallbackWait)
+	if !r.fallbackEnds.IsZero() {
+		return r.fallbackEnds
 	}
 	return after(r.start, r.plan.readinessTimeout)
 }

@@ -67,8 +67,7 @@ func (w *wake) ask(now time.Time) progress {
 		if w.condition == gate.Open {
 			return progress{usual: w.usual}
 		}
-		w.began, w.fromZero = now, w.condition == gate.Empty
-		w.unreported.Store(true)
+		w.begin(now)
 	}
 	w.asked = now
 	return progress{age: now.Sub(w.began), usual: w.usual}
@@ -88,7 +87,16 @@ func (w *wake) changed(p *plan, condition gate.Condition, now time.Time) {
 		w.fromZero = true
 	case gate.Failing:
 		w.began = time.Time{}
+		return
 	}
+	if condition != gate.Open && w.began.IsZero() && w.meter.Held() > 0 {
+		w.begin(now) // They were waiting for room at a pod that is gone.
+	}
+}
+
+func (w *wake) begin(now time.Time) {
+	w.began, w.asked, w.fromZero = now, now, w.condition == gate.Empty
+	w.unreported.Store(true)
 }
 
 // served notes that a pod has answered. The request must still be open, for the meter's sake.
