@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rouse.example/rouse/e2e/harness"
@@ -112,9 +112,9 @@ func TestOperatorStartsOnOldObjectsAndWithoutKEDA(t *testing.T) {
 		`{"status": {"conditions": [`+old+`, `+old+`, {"type": "Created", "status": "True"}]}}`)
 	restoreRouteCRD()
 
-	var saved apiextensionsv1.CustomResourceDefinition
-	require.NoError(t, env.Client.Get(ctx, client.ObjectKey{Name: kedaCRD}, &saved))
-	saved.ObjectMeta = metav1.ObjectMeta{Name: kedaCRD, Labels: saved.Labels, Annotations: saved.Annotations}
+	var saved unstructured.Unstructured
+	require.NoError(t, saved.UnmarshalJSON([]byte(env.Kubectl("get", crd, kedaCRD, "--output=json"))))
+	saved.SetResourceVersion("")
 	restoreKEDACRD := func() { require.NoError(t, client.IgnoreAlreadyExists(env.Client.Create(ctx, saved.DeepCopy()))) }
 	t.Cleanup(restoreKEDACRD)
 	env.Kubectl("delete", crd, kedaCRD)

@@ -35,10 +35,10 @@ type operatorClusterFlags struct {
 }
 
 type operatorPeerFlags struct {
-	TargetAdminNamespace  string `env:"KEDA_HTTP_SCALER_TARGET_ADMIN_NAMESPACE" required:"" placeholder:"NAME" help:"Namespace of the interceptors."`
-	TargetAdminService    string `env:"KEDA_HTTP_SCALER_TARGET_ADMIN_SERVICE" required:"" placeholder:"NAME" help:"Service whose endpoints are the interceptors."`
+	TargetAdminNamespace  string `env:"KEDA_HTTP_SCALER_TARGET_ADMIN_NAMESPACE" placeholder:"NAME" help:"Namespace of the interceptors. Required."`
+	TargetAdminService    string `env:"KEDA_HTTP_SCALER_TARGET_ADMIN_SERVICE" placeholder:"NAME" help:"Service whose endpoints are the interceptors. Required."`
 	TargetAdminPort       uint16 `env:"KEDA_HTTP_SCALER_TARGET_ADMIN_PORT" default:"9090" help:"The interceptors' admin port."`
-	ExternalScalerService string `env:"KEDA_HTTP_OPERATOR_EXTERNAL_SCALER_SERVICE,KEDAHTTP_OPERATOR_EXTERNAL_SCALER_SERVICE" required:"" placeholder:"NAME" help:"Service by which KEDA reaches the operator."`
+	ExternalScalerService string `env:"KEDA_HTTP_OPERATOR_EXTERNAL_SCALER_SERVICE,KEDAHTTP_OPERATOR_EXTERNAL_SCALER_SERVICE" placeholder:"NAME" help:"Service by which KEDA reaches the operator. Required."`
 	ExternalScalerPort    uint16 `env:"KEDA_HTTP_OPERATOR_EXTERNAL_SCALER_PORT,KEDAHTTP_OPERATOR_EXTERNAL_SCALER_PORT" placeholder:"PORT" help:"That Service's port; the same as --scaler-port if unset."`
 }
 
@@ -68,6 +68,12 @@ type electionFlags struct {
 // Validate is called by kong.
 func (c *operatorCommand) Validate() error {
 	switch e := c.Election; {
+	case c.Peers.TargetAdminNamespace == "":
+		return errors.New("set --target-admin-namespace or KEDA_HTTP_SCALER_TARGET_ADMIN_NAMESPACE")
+	case c.Peers.TargetAdminService == "":
+		return errors.New("set --target-admin-service or KEDA_HTTP_SCALER_TARGET_ADMIN_SERVICE")
+	case c.Peers.ExternalScalerService == "":
+		return errors.New("set --external-scaler-service or KEDA_HTTP_OPERATOR_EXTERNAL_SCALER_SERVICE")
 	case e.RetryPeriod <= 0:
 		return errors.New("--retry-period must be more than 0")
 	case float64(e.RenewDeadline) <= leaderelection.JitterFactor*float64(e.RetryPeriod):
