@@ -2,9 +2,12 @@ package charts
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -226,4 +229,30 @@ func TestAddOnReleaseKeepsItsNamesAndSelectors(t *testing.T) {
 	off := renderChart(t, reused, "{interceptor: {directPodRouting: false}, crds: {install: false}}")
 	assert.Equal(t, "false", off.env(t, interceptor)["KEDA_HTTP_DIRECT_POD_ROUTING"], "false wins over a default")
 	assert.Empty(t, off.ofKind("CustomResourceDefinition"))
+}
+
+// An unknown variable is ignored at start-up, so a misspelt one would silently disable its value.
+func TestProgramsReadEveryVariableThatTheChartSets(t *testing.T) {
+	reference, err := os.ReadFile("../docs/reference/flags.md")
+	require.NoError(t, err)
+	r := render(t, `
+profiling: {interceptor: {enabled: true}, scaler: {enabled: true}}
+interceptor:
+  replicas: {waitTimeout: 1s}
+  readinessTimeout: 1s
+  requestTimeout: 1s
+  responseHeaderTimeout: 1s
+  tcpConnectTimeout: 1s
+  shutdownDelay: 1s
+  maxIdleConns: 1
+  maxIdleConnsPerHost: 1
+  coldStart: {maxPendingRequests: 1}
+  tls: {enabled: true, minVersion: "1.2", maxVersion: "1.3", cipherSuites: a, curvePreferences: a, caDirs: a}
+operator: {watchNamespace: shop}`)
+	for command, deployment := range map[string]string{"interceptor": interceptor, "operator": operator} {
+		_, section, _ := strings.Cut(string(reference), "\n## rouse "+command+"\n")
+		section, _, _ = strings.Cut(section, "\n## ")
+		known := regexp.MustCompile(`[A-Z_]{4,}`).FindAllString(section, -1)
+		assert.Subset(t, known, slices.Collect(maps.Keys(r.env(t, deployment))), command)
+	}
 }

@@ -45,8 +45,8 @@ interceptor:
   scaledObject:
     # Scale the interceptors on their own load with KEDA.
     enabled: true
-    # Seconds between KEDA's looks at that load.
-    pollingInterval: 1
+    # Seconds between KEDA's updates of that ScaledObject's status. Empty means KEDA's default.
+    pollingInterval: ""
   # Longest wait for a pod, such as `2m`; `0s` means no limit. Here and below, empty means the flag's default.
   readinessTimeout: ""
   # Longest time for a whole request.

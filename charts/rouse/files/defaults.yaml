@@ -22,7 +22,7 @@ interceptor:
     waitTimeout: ""
   scaledObject:
     enabled: true
-    pollingInterval: 1
+    pollingInterval: ""
   readinessTimeout: ""
   requestTimeout: ""
   responseHeaderTimeout: ""

@@ -83,7 +83,9 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $name }}}
   minReplicaCount: {{ $i.replicas.min }}
   maxReplicaCount: {{ $i.replicas.max }}
-  pollingInterval: {{ $i.scaledObject.pollingInterval }}
+  {{- with $i.scaledObject.pollingInterval }}
+  pollingInterval: {{ . }}
+  {{- end }}
   triggers:
     - type: external
       metadata:
