@@ -60,7 +60,10 @@ func TestObjectsStoredUnderALaxerSchemaStayUsable(t *testing.T) {
 	strict := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
 	define(&apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)})
 	t.Cleanup(func() {
-		_ = env.Command(context.WithoutCancel(t.Context()), "kubectl", "delete", "crd", crd.Name, "--wait=false").Run()
+		ctx := context.WithoutCancel(t.Context())
+		// After a failure the finalizer is still there, and would keep the namespace.
+		_ = env.Command(ctx, "kubectl", "patch", crd.Name, "stored", "-n", env.Namespace, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`).Run()
+		_ = env.Command(ctx, "kubectl", "delete", "crd", crd.Name, "--wait=false").Run()
 	})
 
 	object := strings.ReplaceAll(`{apiVersion: GROUP/v1alpha1, kind: Copy, metadata: {name: stored, finalizers: [httpscaledobject.http.keda.sh]},
