@@ -2,12 +2,15 @@ package http1
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
-	"fmt"
+	"maps"
 	"math"
 	"net/http"
+	"net/textproto"
+	"slices"
 	"strings"
+
+	"rouse.example/rouse/internal/route"
 )
 
 const (
@@ -28,18 +31,15 @@ type Response struct {
 }
 
 // Parse reads the whole head of the response to a request with this method; r
-// then aliases it. A head outside the strict subset is read by net/http, and
+// then aliases it. A head outside the strict subset is normalized first, and
 // its connection is not trusted with another request.
 func (r *Response) Parse(head, method string) error {
 	if r.parseStrict(head, method) {
 		return nil
 	}
-	head, err := normalize(head)
-	if err != nil {
-		return err
-	}
-	if !r.parseStrict(head, method) {
-		return errors.New("malformed HTTP response head")
+	if head, ok := normalize(head); !ok || !r.parseStrict(head, method) {
+		// Quoting the head could put a cookie in the log.
+		return errors.New("malformed or ambiguous HTTP response head")
 	}
 	r.Close = true
 	return nil
@@ -98,28 +98,26 @@ func (r *Response) parseStatusLine(head string) bool {
 	return r.Status >= http.StatusContinue && (line[:statusAt] == "HTTP/1.1 " || line[:statusAt] == "HTTP/1.0 ")
 }
 
-// normalize writes out, in the strict subset, what net/http reads in head.
-func normalize(head string) (string, error) {
-	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(head)), nil)
+// normalize writes out what net/textproto reads in head: lines that end in a
+// bare LF or are folded, and a status line without a reason. It leaves the
+// fields alone, unlike http.ReadResponse, so the same rules then apply to all.
+func normalize(head string) (_ string, ok bool) {
+	reader := textproto.NewReader(bufio.NewReader(strings.NewReader(head)))
+	statusLine, _ := reader.ReadLine()
+	fields, err := reader.ReadMIMEHeader()
 	if err != nil {
-		// The error would quote the offending line, which may hold a cookie.
-		return "", errors.New("malformed HTTP response head")
+		return "", false
 	}
-	if response.ProtoMajor != 1 {
-		return "", fmt.Errorf("response in %s", response.Proto)
+	if len(statusLine) == statusAt+len("200") {
+		statusLine += " "
 	}
-	if len(response.TransferEncoding) > 0 {
-		response.Header.Del("Content-Length")
-		response.Header.Set("Transfer-Encoding", "chunked")
+	out := []byte(statusLine + crlf)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		for _, value := range fields[name] {
+			out = AppendFields(out, route.Field{Name: name, Value: value})
+		}
 	}
-	for name := range response.Trailer {
-		response.Header.Add("Trailer", name)
-	}
-	var out bytes.Buffer
-	_, reason, _ := strings.Cut(response.Status, " ")
-	fmt.Fprintf(&out, "HTTP/1.1 %d %s\r\n", response.StatusCode, reason)
-	_ = response.Header.Write(&out) // a Buffer never fails
-	return out.String() + crlf, nil
+	return string(out) + crlf, true
 }
 
 // StatusAllowsBody reports whether a response with this status may have a body (RFC 9112, section 6.3).
