@@ -47,10 +47,8 @@ type backendFlags struct {
 }
 
 type telemetryFlags struct {
-	LogRequests    bool   `env:"KEDA_HTTP_LOG_REQUESTS" help:"Write an access log to standard output, in combined format."`
-	OTLPMetrics    bool   `env:"OTEL_EXPORTER_OTLP_METRICS_ENABLED" name:"otlp-metrics" help:"Export metrics over OTLP/HTTP, as the standard OTEL_* variables say."`
-	Traces         bool   `env:"OTEL_EXPORTER_OTLP_TRACES_ENABLED" help:"Export traces, as the standard OTEL_* variables say."`
-	TracesProtocol string `env:"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL" default:"console" enum:"console,http/protobuf,grpc" help:"Where traces go: console, http/protobuf or grpc."`
+	LogRequests bool      `env:"KEDA_HTTP_LOG_REQUESTS" help:"Write an access log to standard output, in combined format."`
+	OTel        otelFlags `embed:""`
 }
 
 func (f engineFlags) validate() error {
@@ -79,9 +77,9 @@ func (f engineFlags) config() interceptor.Config {
 		MaxIdlePerHost: f.Backends.MaxIdleConnsPerHost,
 	}
 	config.Telemetry = telemetry.Config{
-		OTLPMetrics:    f.Telemetry.OTLPMetrics,
-		Traces:         f.Telemetry.Traces,
-		TracesProtocol: f.Telemetry.TracesProtocol,
+		OTLPMetrics:    f.Telemetry.OTel.OTLPMetrics,
+		Traces:         f.Telemetry.OTel.Traces,
+		TracesProtocol: f.Telemetry.OTel.TracesProtocol,
 		Version:        buildVersion(),
 	}
 	if f.Telemetry.LogRequests {

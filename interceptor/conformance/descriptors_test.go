@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 
 	"rouse.example/rouse/interceptor/gate"
 )
@@ -54,10 +56,14 @@ func TestRunningOutOfDescriptorsIsSurvived(t *testing.T) {
 	_, err = fmt.Fscanln(output, &r.address)
 	require.NoError(t, err)
 
+	awaitService := func(p protocol) {
+		client := r.client(p)
+		require.Eventually(t, func() bool { return <-post(client, r.url("/"), "") == http.StatusOK }, patience, 10*glance)
+	}
 	steady := r.dial()
 	steady.send(request("POST /", chunked))
 	steady.head()
-	for _, opening := range []string{"", "GET / HTTP/1.1\r\n", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"} {
+	for _, opening := range []string{"", "GET / HTTP/1.1\r\n", http2.ClientPreface + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"} {
 		var flood []net.Conn
 		for range 2 * descriptorLimit {
 			if conn, err := net.Dial("tcp", r.address); err == nil {
@@ -67,11 +73,14 @@ func TestRunningOutOfDescriptorsIsSurvived(t *testing.T) {
 		}
 		steady.send(chunk("still here"))
 		steady.expectChunks("still here")
+		if strings.HasPrefix(opening, http2.ClientPreface) {
+			awaitService(h1) // HTTP/2 connections get only a share
+		}
 
 		for _, conn := range flood {
 			conn.Close()
 		}
-		client := r.client(h1)
-		require.Eventually(t, func() bool { return <-post(client, r.url("/"), "") == http.StatusOK }, patience, 10*glance)
+		awaitService(h1)
+		awaitService(h2)
 	}
 }

@@ -32,14 +32,3 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 	}
 	return context.WithValue(ctx, clientKey{}, c)
 }
-
-// batchingListener puts batching on the HTTP/2 connections among the hand-offs.
-type batchingListener struct{ net.Listener }
-
-func (l batchingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if _, lent := conn.(*relay.Loan); lent || err != nil {
-		return conn, err
-	}
-	return newBatchingConn(conn, clientReadSize), nil
-}

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
-	"rouse.example/rouse/interceptor/relay"
 	"rouse.example/rouse/interceptor/upstream"
 )
 
@@ -71,7 +70,6 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 		ReadHeaderTimeout:            options.HeadTimeout,
 		IdleTimeout:                  options.IdleTimeout,
 		ConnContext:                  withClient,
-		ConnState:                    relay.ConnState,
 		// What net/http logs is the misbehaviour of clients, who must not be able to fill the log.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		HTTP2: &http.HTTP2Config{
@@ -90,7 +88,9 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 
 // Serve serves the relay's hand-offs until Shutdown or Close, and then returns [http.ErrServerClosed].
 func (f *Front) Serve(handOffs net.Listener) error {
-	return f.server.Serve(batchingListener{handOffs})
+	l := &listener{Listener: handOffs, overload: &f.overload, most: affordableConnections()}
+	f.server.ConnState = l.connState
+	return f.server.Serve(l)
 }
 
 // Drain tells each client, with its next response, to take its requests elsewhere.

@@ -19,7 +19,7 @@ const (
 
 var errMemoryFull = errors.New("open requests have used up the memory")
 
-// overloadGuard refuses requests while those that are open fill the memory.
+// overloadGuard refuses requests and connections while those that are open fill the memory.
 // Descriptors bound HTTP/1 requests; nothing else bounds HTTP/2 streams.
 type overloadGuard struct {
 	// limit is Go's memory limit.
