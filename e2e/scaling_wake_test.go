@@ -32,10 +32,11 @@ func scalingTogether(t *testing.T, env *harness.Env, subtests map[string]func(*t
 	running.Wait()
 }
 
-// scalingWaitKnown waits until KEDA, and every operator, has heard of a route and finds it idle.
+// scalingWaitKnown waits until KEDA has set a route up, and every operator finds it idle.
 func scalingWaitKnown(env *harness.Env, name string) {
 	env.T.Helper()
-	env.WaitField("ScaledObject", name, `.status.conditions[?(@.type=="Active")].status`, "False")
+	// Not Active=False: KEDA's reconciler can overwrite what its first poll wrote.
+	env.WaitCondition("ScaledObject", name, "Ready", "True", "")
 	env.Eventually(name+" to be idle", func() error {
 		for _, pod := range env.Pods(harness.OperatorPods) {
 			body, err := env.PodGet(pod.Name, 2223, "routes")
