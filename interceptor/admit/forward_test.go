@@ -185,6 +185,17 @@ func TestLongDownloadCountsUntilItsLastByte(t *testing.T) {
 	})
 }
 
+func TestWakeIsReportedWhileItsRequestIsStillStreaming(t *testing.T) {
+	inWorld(t, admit.Config{}, func(t *testing.T, w *world) {
+		w.route(app("a"))
+		w.get("a", "Delay", "1h")
+		time.Sleep(3 * time.Second)
+		w.list("a", "a1")
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, 3*time.Second, w.sample("a").Wake)
+	})
+}
+
 func TestPanicInAFrontLeavesNothingCounted(t *testing.T) {
 	inWorld(t, admit.Config{}, func(t *testing.T, w *world) {
 		w.route(app("a"))

@@ -19,8 +19,8 @@ const (
 
 // wake times a route's sleeps and wakes. A wake begins with a request that finds
 // no pod. It ends when a pod takes connections, or when nobody has asked for so
-// long that the workload will have been put back to sleep. It needs no timer:
-// each call first catches up with the clock.
+// long that the workload will have been put back to sleep. A sleeping route
+// has no timer: each call first catches up with the clock.
 type wake struct {
 	meter *demand.Meter
 	// unreported says that a wake is under way, or that the meter has yet to hear of the last.
@@ -83,6 +83,9 @@ func (w *wake) changed(p *plan, condition gate.Condition, now time.Time) {
 	switch w.condition = condition; condition {
 	case gate.Open:
 		w.opened = now
+		if !w.began.IsZero() {
+			time.AfterFunc(settleTime, w.settled)
+		}
 	case gate.Empty:
 		w.fromZero = true
 	case gate.Failing:
@@ -109,6 +112,21 @@ func (w *wake) served(now time.Time) {
 		}
 		w.end()
 	}
+	w.report(now)
+}
+
+// settled reports a wake whose requests are still open, as streams may be for hours.
+func (w *wake) settled() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	w.advance(now)
+	if w.began.IsZero() && w.meter.Open() > 0 {
+		w.report(now)
+	}
+}
+
+func (w *wake) report(now time.Time) {
 	if w.last > 0 {
 		w.meter.Woke(now, w.last)
 		w.last = 0

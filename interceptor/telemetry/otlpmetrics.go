@@ -5,21 +5,9 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
-	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
-	"go.opentelemetry.io/otel/sdk/resource"
 )
-
-func (t *Telemetry) pushMetrics(ctx context.Context, identity *resource.Resource) (shutdown func(context.Context) error, err error) {
-	exporter, err := otlpmetrichttp.New(ctx)
-	if err != nil {
-		return nil, err
-	}
-	reader := metric.NewPeriodicReader(exporter, metric.WithProducer(producer{t}))
-	return metric.NewMeterProvider(metric.WithResource(identity), metric.WithReader(reader)).Shutdown, nil
-}
 
 // producer gives the SDK the values that are kept anyway, so that a request pays nothing for OTLP.
 type producer struct{ telemetry *Telemetry }

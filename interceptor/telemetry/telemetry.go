@@ -6,9 +6,7 @@ package telemetry
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -17,11 +15,10 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/sdk/resource"
+	"go.opentelemetry.io/otel/trace"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/internal/otelexport"
 	"rouse.example/rouse/internal/route"
 )
 
@@ -48,8 +45,8 @@ type Config struct {
 type Telemetry struct {
 	runtime   prometheus.Gatherer
 	accessLog *accessLog
-	tracer    *tracer
-	shutdowns []func(context.Context) error
+	tracer    trace.Tracer
+	exports   *otelexport.Exports
 	started   time.Time
 	handOffs  tally[string]
 
@@ -60,54 +57,30 @@ type Telemetry struct {
 // New starts what the configuration asks for. Shutdown ends it.
 func New(ctx context.Context, config Config, log *slog.Logger) (*Telemetry, error) {
 	t := &Telemetry{runtime: runtimeMetrics(), started: time.Now(), routes: map[route.Key]*routeStats{}}
+	exports := otelexport.Config{Service: serviceName, Version: config.Version, Traces: config.Traces, TracesProtocol: config.TracesProtocol}
+	if config.OTLPMetrics {
+		exports.Metrics = producer{t}
+	}
+	var err error
+	if t.exports, err = otelexport.Start(ctx, exports, log); err != nil {
+		return nil, err
+	}
+	if t.exports.Tracers != nil {
+		t.tracer = t.exports.Tracers.Tracer(scopeName)
+	}
 	if config.AccessLog != nil {
 		t.accessLog = newAccessLog(config.AccessLog, log)
-		t.shutdowns = append(t.shutdowns, t.accessLog.close)
-	}
-	if config.OTLPMetrics || config.Traces {
-		if err := t.startOpenTelemetry(ctx, config, log); err != nil {
-			return nil, errors.Join(err, t.Shutdown(ctx))
-		}
 	}
 	return t, nil
 }
 
-func (t *Telemetry) startOpenTelemetry(ctx context.Context, config Config, log *slog.Logger) error {
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("OpenTelemetry export failed", "error", err) }))
-	identity, err := resource.New(ctx,
-		resource.WithAttributes(
-			attribute.String("service.name", serviceName),
-			attribute.String("service.version", config.Version),
-			// Without it, the counters of several replicas would be taken for one.
-			attribute.String("service.instance.id", rand.Text()),
-		),
-		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
-	if err != nil {
-		return fmt.Errorf("read OTEL_RESOURCE_ATTRIBUTES: %w", err)
-	}
-	if config.OTLPMetrics {
-		shutdown, err := t.pushMetrics(ctx, identity)
-		if err != nil {
-			return fmt.Errorf("set up OTLP metrics: %w", err)
-		}
-		t.shutdowns = append(t.shutdowns, shutdown)
-	}
-	if config.Traces {
-		if t.tracer, err = newTracer(ctx, config.TracesProtocol, identity); err != nil {
-			return fmt.Errorf("set up traces: %w", err)
-		}
-		t.shutdowns = append(t.shutdowns, t.tracer.provider.Shutdown)
-	}
-	return nil
-}
-
 // Shutdown sends what is still buffered.
 func (t *Telemetry) Shutdown(ctx context.Context) error {
-	var errs []error
-	for _, shutdown := range t.shutdowns {
-		errs = append(errs, shutdown(ctx))
+	var err error
+	if t.accessLog != nil {
+		err = t.accessLog.close(ctx)
 	}
-	return errors.Join(errs...)
+	return errors.Join(err, t.exports.Shutdown(ctx))
 }
 
 // Observe starts the series of a route.
@@ -124,7 +97,7 @@ func (t *Telemetry) Trace(ex admit.Exchange) admit.Trace {
 	if t.tracer == nil {
 		return nil
 	}
-	return t.tracer.start(ex)
+	return startTrace(t.tracer, ex)
 }
 
 // HandedOff counts a connection that left the relay.

@@ -2,64 +2,33 @@ package telemetry
 
 import (
 	"context"
-	"fmt"
 	"net/textproto"
 	"net/url"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	"go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
 	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/sdk/resource"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"rouse.example/rouse/interceptor/admit"
 	"rouse.example/rouse/internal/route"
 )
 
-type tracer struct {
-	provider *sdktrace.TracerProvider
-	spans    trace.Tracer
-}
-
-func newTracer(ctx context.Context, protocol string, identity *resource.Resource) (*tracer, error) {
-	var exporter sdktrace.SpanExporter
-	var err error
-	switch strings.ToLower(protocol) {
-	case "", "console":
-		exporter, err = stdouttrace.New()
-	case "http/protobuf":
-		exporter, err = otlptracehttp.New(ctx)
-	case "grpc":
-		exporter, err = otlptracegrpc.New(ctx)
-	default:
-		err = fmt.Errorf("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL is %q; use console, http/protobuf or grpc", protocol)
-	}
-	if err != nil {
-		return nil, err
-	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity))
-	return &tracer{provider: provider, spans: provider.Tracer(scopeName)}, nil
-}
-
 // requestTrace is a server span, with a client span for each attempt.
 type requestTrace struct {
-	tracer *tracer
+	tracer trace.Tracer
 	server trace.Span
 	method string
 	// carrier ends up as the attempt's extra request headers.
 	carrier carrier
 }
 
-func (t *tracer) start(ex admit.Exchange) *requestTrace {
+func startTrace(tracer trace.Tracer, ex admit.Exchange) *requestTrace {
 	head := ex.Head()
-	r := &requestTrace{tracer: t, method: methods[methodIndex(head.Method)], carrier: carrier{headers: ex}}
+	r := &requestTrace{tracer: tracer, method: methods[methodIndex(head.Method)], carrier: carrier{headers: ex}}
 	parent := propagation.TraceContext{}.Extract(context.Background(), &r.carrier)
-	_, r.server = t.spans.Start(parent, r.spanName(), trace.WithSpanKind(trace.SpanKindServer))
+	_, r.server = tracer.Start(parent, r.spanName(), trace.WithSpanKind(trace.SpanKindServer))
 	if !r.server.IsRecording() {
 		return r
 	}
@@ -105,7 +74,7 @@ var outcomeErrors = map[admit.Outcome]string{
 // Forward wraps an attempt in a client span. Only traceparent is rewritten;
 // tracestate and baggage travel on like any other header.
 func (r *requestTrace) Forward(ex admit.Exchange, attempt *admit.Attempt) admit.Result {
-	ctx, client := r.tracer.spans.Start(trace.ContextWithSpan(context.Background(), r.server), r.spanName(), trace.WithSpanKind(trace.SpanKindClient))
+	ctx, client := r.tracer.Start(trace.ContextWithSpan(context.Background(), r.server), r.spanName(), trace.WithSpanKind(trace.SpanKindClient))
 	defer client.End()
 	propagation.TraceContext{}.Inject(ctx, &r.carrier)
 	attempt.SetOnRequest = r.carrier.parent[:]
