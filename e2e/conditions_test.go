@@ -98,7 +98,7 @@ func TestConditionsNameBrokenSetUps(t *testing.T) {
 		// KEDA polls once, and no push reaches it.
 		env.Apply(operatorScaledObject("hand", "hand", trigger("external")) + "  pollingInterval: 3600")
 		env.WaitCondition(kindInterceptorRoute, "hand", "Ready", "True", "")
-		env.WaitField(kindScaledObject, "hand", `.status.conditions[?(@.type=="Active")].reason`, "ScalerNotActive")
+		env.WaitField(kindScaledObject, "hand", ".status.triggersActivity.*.isActive", "false")
 		held := rouse.GetLater("hand.test", "/")
 		fault("WakeNotStarted", "external-push")
 
