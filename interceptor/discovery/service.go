@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,7 +67,7 @@ func (s *service) resolve(target route.ServicePort, allowExternal bool) (service
 	case s.externalName != "" && !allowExternal:
 		return servicePort{}, &gate.Failure{Reason: externalNameRefused, Detail: fmt.Sprintf(
 			"Service %s is an ExternalName, which leads out of the namespace; name a Service with pods, or set ROUSE_ALLOW_EXTERNAL_NAMES", name)}
-	case len(s.ports) == 0 && target.Port != 0:
+	case len(s.ports) == 0 && target.Port > 0 && target.Port <= math.MaxUint16:
 		return servicePort{number: target.Port, target: intstr.FromInt32(target.Port), undeclared: true}, nil
 	}
 	port, err := target.Resolve(s.ports)
