@@ -100,6 +100,7 @@ func TestFullDuplex(t *testing.T) {
 }
 
 func TestFullDuplexWithALength(t *testing.T) {
+	t.Parallel()
 	for name, body := range map[string]string{"small": "ping", "large": strings.Repeat("x", 100<<10)} {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(_ *testing.T, r *rig) {
@@ -119,6 +120,7 @@ func TestFullDuplexWithALength(t *testing.T) {
 
 // RFC 9112, section 9.5.
 func TestEarlyAnswerReachesAClientThatIsStillSending(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]string{
 		"length": lines("Content-Length: 1073741824"),
 		"chunks": lines(chunked) + "40000000\r\n",
@@ -150,6 +152,7 @@ func TestBackendThatAcceptsFirstStillGetsTheWholeBody(t *testing.T) {
 
 // RFC 9110, section 10.1.1.
 func TestExpectContinue(t *testing.T) {
+	t.Parallel()
 	start := request("PUT /", "Expect: 100-continue", length("body"))
 	t.Run("the backend asks", func(t *testing.T) {
 		run(t, allModes, func(t *testing.T, r *rig) {
@@ -202,6 +205,7 @@ func TestHalfClosedClientIsAnsweredOrDropped(t *testing.T) {
 }
 
 func TestClientThatLeavesWhileHeldIsNeverForwarded(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"no body":      request("GET /gone"),
 		"body":         request("POST /gone", length("body")) + "body",
@@ -228,6 +232,7 @@ func TestClientThatLeavesWhileHeldIsNeverForwarded(t *testing.T) {
 }
 
 func TestClientThatLeavesEndsTheBackendsRequest(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ request, response string }{
 		"awaiting the head": {request: request("GET /")},
 		"in a stream":       {request: request("GET /"), response: lines("HTTP/1.1 200 OK", chunked)},

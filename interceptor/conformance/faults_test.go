@@ -54,6 +54,7 @@ func TestPOSTThatMayHaveArrivedIsNotReplayed(t *testing.T) {
 }
 
 func TestWhatAnIdleBackendSendsIsNoAnswer(t *testing.T) {
+	t.Parallel()
 	for name, farewell := range map[string]string{"close": "", "408": lines("HTTP/1.1 408 Request Timeout", "Content-Length: 0")} {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(_ *testing.T, r *rig) {
@@ -122,6 +123,7 @@ func TestBackendClosesIdleConnectionsAsRequestsRaceIn(t *testing.T) {
 func quickToStall(config *interceptor.Config) { config.StallTimeout = 300 * time.Millisecond }
 
 func TestClientThatStopsSendingIsDropped(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"length": request("POST /", "Content-Length: 10") + "half",
 		"chunks": request("POST /", chunked) + chunk("half"),
@@ -156,6 +158,7 @@ func TestClientThatStopsReadingIsDropped(t *testing.T) {
 }
 
 func TestHTTP2ClientThatStopsReadingIsDropped(t *testing.T) {
+	t.Parallel()
 	for _, backend := range []protocol{h1, h2} {
 		t.Run(string(backend), func(t *testing.T) {
 			run(t, []mode{{}}, func(t *testing.T, r *rig) {
@@ -170,6 +173,7 @@ func TestHTTP2ClientThatStopsReadingIsDropped(t *testing.T) {
 }
 
 func TestSlowClientsHarmNobodyElse(t *testing.T) {
+	t.Parallel()
 	for _, backend := range []protocol{h1, h2} {
 		t.Run(string(backend), func(t *testing.T) {
 			run(t, bothFronts, func(t *testing.T, r *rig) {

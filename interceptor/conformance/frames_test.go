@@ -168,6 +168,7 @@ func post(client *http.Client, url, body string) <-chan int {
 
 // RFC 9113, section 8.7.
 func TestPOSTIsSentAgainOnlyIfTheBackendDidNotProcessIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		refuse func(f frames, stream uint32) error
 		// again says that the request comes again, and anew that it takes a new connection.

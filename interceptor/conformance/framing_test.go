@@ -94,6 +94,7 @@ var brokenChunks = map[string]string{
 }
 
 func TestBrokenChunkNeverCompletesTheRequest(t *testing.T) {
+	t.Parallel()
 	for name, broken := range brokenChunks {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(t *testing.T, r *rig) {
@@ -135,6 +136,7 @@ func TestUnreadBodyIsNeverARequest(t *testing.T) {
 }
 
 func TestHeadLimit(t *testing.T) {
+	t.Parallel()
 	for name, limit := range map[string]int{"default": 64 << 10, "configured": 2000} {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(_ *testing.T, r *rig) {
@@ -162,6 +164,7 @@ func TestHeadLimit(t *testing.T) {
 }
 
 func TestHeadThatNeverEndsIsDropped(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ start, drip string }{
 		"silence":     {},
 		"fields":      {"GET / HTTP/1.1\r\n", "X-More: 1\r\n"},

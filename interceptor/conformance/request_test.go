@@ -32,6 +32,7 @@ func TestTargetIsForwardedAsSent(t *testing.T) {
 }
 
 func TestRequestFieldsAreForwardedAsSent(t *testing.T) {
+	t.Parallel()
 	for name, fields := range map[string][]string{
 		"none":      nil,
 		"spelling":  {"SOAPAction: x", "x-lower: y", "X_UNDER: z", "Sec-WebSocket-Key: k", "user-agent: mine"},
@@ -67,6 +68,7 @@ func TestAnyMethodIsForwarded(t *testing.T) {
 
 // RFC 9110, section 7.6.1.
 func TestHopByHopRequestFieldsAreRemoved(t *testing.T) {
+	t.Parallel()
 	for name, fields := range map[string][]string{
 		"standard":            {"Connection: keep-alive", "Keep-Alive: timeout=5", "Proxy-Connection: close", "Proxy-Authorization: Basic eDp5"},
 		"named":               {"Connection: x-secret, X-Other", "Connection: close", "X-Secret: 1", "x-other: 2"},
@@ -116,6 +118,7 @@ func TestForwardedFieldsOfAnIngressAreKept(t *testing.T) {
 
 // RFC 9112, section 3.2.2.
 func TestAbsoluteTargetNamesTheHost(t *testing.T) {
+	t.Parallel()
 	for target, want := range map[string]string{"/a%2Fb?c": "/a%2Fb?c", "": "/", "?q": "/?q", "//x": "//x"} {
 		t.Run(want, func(t *testing.T) {
 			run(t, plainModes, func(t *testing.T, r *rig) {
@@ -128,6 +131,7 @@ func TestAbsoluteTargetNamesTheHost(t *testing.T) {
 }
 
 func TestRequestBodyOfAnySize(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]int{"byte": 1, "4 KiB": 4 << 10, "64 KiB": 64 << 10, "one more": 64<<10 + 1, "1 MiB": 1 << 20} {
 		t.Run(name, func(t *testing.T) {
 			body := strings.Repeat("0123456\r\n\x00\xff", size/11+1)[:size]

@@ -9,6 +9,7 @@ import (
 )
 
 func TestResponseFieldsArriveAsSent(t *testing.T) {
+	t.Parallel()
 	const body = "<html>a body that invites sniffing"
 	for name, fields := range map[string][]string{
 		"none":     nil,
@@ -49,6 +50,7 @@ func TestHopByHopResponseFieldsAreRemoved(t *testing.T) {
 
 // RFC 9112, section 6.3.
 func TestResponsesWithoutABody(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		method, status string
 		fields         []string
@@ -93,6 +95,7 @@ func TestInterimResponses(t *testing.T) {
 
 // Scenario H2: the backend writes each piece only when the client has the one before.
 func TestEventsAreNotDelayed(t *testing.T) {
+	t.Parallel()
 	for name, field := range map[string]string{"events": "Content-Type: text/event-stream", "plain": "Content-Type: text/plain"} {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(t *testing.T, r *rig) {
@@ -138,6 +141,7 @@ func TestResponseTrailers(t *testing.T) {
 }
 
 func TestOldAndOddResponses(t *testing.T) {
+	t.Parallel()
 	for name, response := range map[string]string{
 		"ends at close":     lines("HTTP/1.1 200 OK") + "ok",
 		"HTTP/1.0":          lines("HTTP/1.0 200 OK") + "ok",
@@ -158,6 +162,7 @@ func TestOldAndOddResponses(t *testing.T) {
 }
 
 func TestBrokenResponseHeadIsABadGateway(t *testing.T) {
+	t.Parallel()
 	for name, response := range map[string]string{
 		"not HTTP":       "SSH-2.0-OpenSSH\r\n\r\n",
 		"cut short":      "HTTP/1.1 200 OK\r\nContent-Le",
@@ -177,6 +182,7 @@ func TestBrokenResponseHeadIsABadGateway(t *testing.T) {
 }
 
 func TestResponseCutShortIsAnError(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		framing, part string
 		reset         bool

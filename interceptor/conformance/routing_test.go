@@ -16,6 +16,7 @@ type routed struct {
 }
 
 func TestRouting(t *testing.T) {
+	t.Parallel()
 	beta := "on"
 	catchAll := []routed{{host: "b.example.com", want: "b"}, {host: "any.example.org", want: "a"}}
 	b := route.Rule{Hosts: []string{"b.example.com"}}

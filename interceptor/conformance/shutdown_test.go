@@ -41,6 +41,7 @@ func (r *rig) awaitPortClosed() {
 
 // Scenario U1.
 func TestShutdownServesOutOpenAndHeldRequests(t *testing.T) {
+	t.Parallel()
 	for _, p := range []protocol{h1, h2} {
 		t.Run(string(p), func(t *testing.T) {
 			run(t, []mode{{}, {noRelay: true}, {tls: true}}, func(t *testing.T, r *rig) {
@@ -108,6 +109,7 @@ func TestIdleConnectionsDoNotDelayTheExit(t *testing.T) {
 }
 
 func TestDrainHasALimit(t *testing.T) {
+	t.Parallel()
 	for _, p := range []protocol{h1, h2} {
 		t.Run(string(p), func(t *testing.T) {
 			run(t, bothFronts, func(t *testing.T, r *rig) {

@@ -95,6 +95,7 @@ func TestLargeBodiesStreamInConstantMemory(t *testing.T) {
 			})
 			client := r.client(c.client)
 			client.Timeout = 0
+			get(t, client, "http://unknown.test/") // what a connection costs is not growth
 			growth := watchHeap()
 
 			upload := newRequest(t, http.MethodPut, r.url("/"), newNoise(*streamSize))

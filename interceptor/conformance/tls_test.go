@@ -13,6 +13,7 @@ import (
 )
 
 func TestBackendMustProveItsName(t *testing.T) {
+	t.Parallel()
 	for name, backend := range map[string]func(r *rig, p protocol){
 		"another name": func(r *rig, p protocol) {
 			_, pod := r.serve("other", p, answer("ok"))

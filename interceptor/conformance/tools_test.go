@@ -58,6 +58,7 @@ func TestCurl(t *testing.T) {
 }
 
 func TestNghttp(t *testing.T) {
+	t.Parallel()
 	for _, backend := range []protocol{h1, h2} {
 		t.Run(string(backend), func(t *testing.T) {
 			run(t, http2Modes, func(t *testing.T, r *rig) {

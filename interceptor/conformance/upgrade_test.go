@@ -75,6 +75,7 @@ func (r *rig) switched() (client, backend *wire) {
 
 // RFC 9110, section 7.8.
 func TestUpgradeWithHalfClose(t *testing.T) {
+	t.Parallel()
 	for _, first := range []string{"client", "backend"} {
 		t.Run(first+" first", func(t *testing.T) {
 			run(t, allModes, func(_ *testing.T, r *rig) {
@@ -97,6 +98,7 @@ func TestUpgradeWithHalfClose(t *testing.T) {
 }
 
 func TestResetOfAnUpgradedConnectionIsNoOrderlyClose(t *testing.T) {
+	t.Parallel()
 	for _, first := range []string{"client", "backend"} {
 		t.Run(first, func(t *testing.T) {
 			run(t, plainModes, func(t *testing.T, r *rig) {
