@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -26,16 +27,16 @@ func measureHeld(env *harness.Env, sizes []int) {
 	backend := startBackend(env.T)
 
 	var results table
+	defer results.print()
 	for i, n := range sizes {
 		label := fmt.Sprint(n)
-		// The rest of the descriptors are for connections to the backend.
-		if most := int(min(files.Cur, 1<<30)) * 3 / 4; n > most {
+		// An interceptor keeps the rest of its descriptors for other clients and for backends.
+		if most := int(min(files.Cur, 1<<30)) / 3; n > most {
 			n, label = most, fmt.Sprintf("%d, not %d: ulimit -n is %d", most, n, files.Cur)
 		}
 		results.add("Held requests", label)
 		holdAndWake(env, &results, appName(i), n, backend)
 	}
-	results.print()
 }
 
 func holdAndWake(env *harness.Env, results *table, name string, n int, backend int32) {
@@ -47,7 +48,7 @@ func holdAndWake(env *harness.Env, results *table, name string, n int, backend i
 	admin := env.ConnectTo(p.ip + ":9090")
 	before := p.resident()
 
-	var clients errgroup.Group
+	clients, waiting := errgroup.WithContext(env.T.Context())
 	for i := range n {
 		// One address has too few ports for all of them.
 		conn, err := new(net.Dialer).DialContext(env.T.Context(), "tcp", fmt.Sprintf("127.0.0.%d:8080", 1+i/10_000))
@@ -59,6 +60,7 @@ func holdAndWake(env *harness.Env, results *table, name string, n int, backend i
 		clients.Go(func() error { return readOK(reader) })
 	}
 	env.Eventually("every request to be held", func() error {
+		require.NoError(env.T, context.Cause(waiting))
 		if queue := admin.Get("admin", "/queue").Body; !strings.Contains(queue, fmt.Sprintf(`"Concurrency":%d,`, n)) {
 			return fmt.Errorf("the queue is %s", queue)
 		}

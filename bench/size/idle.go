@@ -8,7 +8,7 @@ import (
 )
 
 // idleWindow is long enough to hold several heartbeats and probes.
-const idleWindow = 15 * time.Second
+const idleWindow = 10 * time.Second
 
 // measureIdle weighs a one-replica installation with one sleeping app.
 func measureIdle(env *harness.Env) {
@@ -19,12 +19,12 @@ func measureIdle(env *harness.Env) {
 	env.WaitCondition("HTTPScaledObject", "shop", "Ready", "True", "")
 
 	var results table
+	defer results.print()
 	results.add("Idle installation", "1 route")
 	interceptor, operator := inPod(env, harness.InterceptorPods), inPod(env, harness.OperatorPods)
 	addIdleCost(&results, interceptor, operator)
 	results.add("both, resident", mebibytes(interceptor.resident()+operator.resident()))
 	results.add("both, with shared pages counted once", mebibytes(interceptor.proportional()+operator.proportional()))
-	results.print()
 }
 
 // addIdleCost watches two pods while nothing happens.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -17,8 +18,8 @@ import (
 )
 
 type options struct {
-	Rows    []string      `default:"idle,held,routes,control,soak" enum:"idle,held,routes,control,soak" help:"What to measure."`
-	Held    []int         `default:"5000,50000" help:"Numbers of held requests."`
+	Rows    []string      `default:"idle,held,control,routes,soak" enum:"idle,held,control,routes,soak" help:"What to measure."`
+	Held    []int         `default:"500,5000,50000" help:"Numbers of held requests."`
 	Routes  []int         `default:"10,2000,20000" help:"Numbers of routes, each with a Service and an EndpointSlice."`
 	Objects []int         `default:"10,5000" help:"Numbers of HTTPScaledObjects for the operator and the command line."`
 	Soak    time.Duration `default:"10m" help:"Length of the soak."`
@@ -30,7 +31,7 @@ func main() {
 	slices.Sort(o.Routes)
 	slices.Sort(o.Objects)
 	harness.Main("size", func(t harness.T) {
-		// Rows that fill the cluster come last, since emptying it takes minutes.
+		// Emptying the cluster takes minutes, so the rows come in the order of how much they leave in it.
 		for _, row := range []struct {
 			name    string
 			measure func(*harness.Env)
@@ -38,17 +39,33 @@ func main() {
 			{"idle", measureIdle},
 			{"held", func(env *harness.Env) { measureHeld(env, o.Held) }},
 			{"soak", func(env *harness.Env) { soak(env, o.Soak) }},
-			{"routes", func(env *harness.Env) { measureRoutes(env, o.Routes) }},
 			{"control", func(env *harness.Env) { measureControl(env, o.Objects) }},
+			{"routes", func(env *harness.Env) { measureRoutes(env, o.Routes) }},
 		} {
-			if slices.Contains(o.Rows, row.name) {
-				env := harness.Serial(t)
-				env.NeedsNode("it reads the node's processes")
-				row.measure(env)
+			if slices.Contains(o.Rows, row.name) && t.Context().Err() == nil {
+				runRow(t, row.name, row.measure)
 			}
 		}
 	})
 }
+
+// runRow gives a row a namespace, and a goroutine, so that its failure ends only itself.
+func runRow(t harness.T, name string, measure func(*harness.Env)) {
+	began := time.Now()
+	var row sync.WaitGroup
+	row.Go(func() {
+		env := harness.Serial(undumped{t})
+		env.NeedsNode("it reads the node's processes")
+		measure(env)
+	})
+	row.Wait()
+	t.Logf("row %s ended after %v", name, time.Since(began).Round(time.Second))
+}
+
+// undumped keeps the harness from listing tens of thousands of objects after a failure.
+type undumped struct{ harness.T }
+
+func (undumped) Failed() bool { return false }
 
 // nodeIP is where pods, and interceptors that refuse loopback, reach this program.
 const nodeIP = "10.244.0.1"
@@ -85,11 +102,4 @@ func median(n int, measure func(i int) time.Duration) time.Duration {
 	}
 	slices.Sort(samples)
 	return samples[n/2]
-}
-
-// stopPods frees the node of a row's installation, which would otherwise run until the program ends.
-func stopPods(env *harness.Env) {
-	env.Kubectl("scale", "deployment", harness.Interceptor, harness.Operator, "--replicas=0")
-	env.WaitAsleep(harness.Interceptor)
-	env.WaitAsleep(harness.Operator)
 }

@@ -2,10 +2,14 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"rouse.example/rouse/e2e/harness"
@@ -38,9 +42,9 @@ func object(env *harness.Env, manifest string) *unstructured.Unstructured {
 
 // createApps stores the objects of the apps numbered from first up to end, several apps at a time.
 func createApps(env *harness.Env, first, end int, manifests func(name string) []string) {
-	env.T.Logf("storing %d apps", end-first)
+	began := time.Now()
 	group, ctx := errgroup.WithContext(env.T.Context())
-	group.SetLimit(16)
+	group.SetLimit(32)
 	for i := first; i < end && ctx.Err() == nil; i++ {
 		var objects []*unstructured.Unstructured
 		for _, manifest := range manifests(appName(i)) {
@@ -56,4 +60,23 @@ func createApps(env *harness.Env, first, end int, manifests func(name string) []
 		})
 	}
 	require.NoError(env.T, group.Wait())
+	env.T.Logf("stored %d apps in %v", end-first, short(time.Since(began)))
+}
+
+// awaitStatus returns when the routes of the first n apps were first seen to have a status, all of them.
+func awaitStatus(env *harness.Env, resource schema.GroupVersionResource, n int) (seen time.Time) {
+	kind, err := env.Client.RESTMapper().KindFor(resource)
+	require.NoError(env.T, err)
+	// Lists of thousands would slow down what they wait for, so a sample comes first.
+	for i := 99; i < n; i += 100 {
+		env.WaitField(kind.Kind, appName(i), ".status.observedGeneration", "1")
+	}
+	timeUntil(env, time.Now(), "every route's status", func() bool {
+		seen = time.Now()
+		var routes unstructured.UnstructuredList
+		routes.SetGroupVersionKind(kind)
+		require.NoError(env.T, env.Client.List(env.T.Context(), &routes, client.InNamespace(env.Namespace)))
+		return !slices.ContainsFunc(routes.Items, func(r unstructured.Unstructured) bool { return r.Object["status"] == nil })
+	})
+	return seen
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/e2e/harness"
 )
 
@@ -16,18 +17,27 @@ var roomy = []string{"interceptor.resources.limits.memory=4Gi", "scaler.resource
 // measureRoutes grows one installation's routes, and measures the data plane at each size.
 func measureRoutes(env *harness.Env, sizes []int) {
 	rouse := env.Install(roomy...)
-	defer stopPods(env)
-	interceptor, operator := inPod(env, harness.InterceptorPods), inPod(env, harness.OperatorPods)
 	backends := [2]int32{startBackend(env.T), startBackend(env.T)}
 
 	var results table
+	defer results.print()
 	stored := 0
 	for _, n := range sizes {
+		// Running pods would rebuild their tables all through the storing, on the API server's cores.
+		stopPods(env)
+		resume := pauseControllers(env)
 		createApps(env, stored, n, func(name string) []string {
 			return []string{service(name), slice(name, backends[0]), interceptorRoute(name, name)}
 		})
+		resume()
 		stored = n
-		awaitStatus(env, "InterceptorRoute", n)
+		operator := startPod(env, harness.Operator, harness.OperatorPods)
+		resume = pauseControllers(env)
+		awaitStatus(env, v1beta1.InterceptorRouteResource, n)
+		resume()
+		interceptor := startPod(env, harness.Interceptor, harness.InterceptorPods)
+		rouse.WaitOK(appName(n-1)+".test", "/")
+
 		results.add("Routes, each with a Service and a slice", fmt.Sprint(n))
 		addIdleCost(&results, interceptor, operator)
 
@@ -36,6 +46,7 @@ func measureRoutes(env *harness.Env, sizes []int) {
 			return fresh.answers(8080, appName(n-1)+".test", "/")
 		})))
 		results.add("peak memory of that start", mebibytes(fresh.peak()))
+		results.add("private memory after it", mebibytes(fresh.private()))
 		stop()
 
 		addNewRoute(env, &results, rouse.Client)
@@ -45,18 +56,17 @@ func measureRoutes(env *harness.Env, sizes []int) {
 		addScrape(env, &results, "interceptor", interceptor)
 		results.add("interceptor's peak memory", mebibytes(interceptor.peak()))
 	}
-	results.print()
 }
 
 func addNewRoute(env *harness.Env, results *table, rouse *harness.Client) {
-	results.add("from creating a route to its answer", short(median(15, func(i int) time.Duration {
+	results.add("from creating a route to its answer", short(median(9, func(i int) time.Duration {
 		name := fmt.Sprint("new-", i)
 		route := object(env, interceptorRoute(name, appName(0)))
 		began := time.Now()
 		require.NoError(env.T, env.Client.Create(env.T.Context(), route))
 		took := timeUntil(env, began, name, func() bool { return rouse.Get(name+".test", "/").Check() == nil })
 		env.Delete("InterceptorRoute", name)
-		time.Sleep(time.Second) // lets the status and the deletion pass, so that each sample is a lone change
+		time.Sleep(500 * time.Millisecond) // lets the status and the deletion pass, so that each sample is a lone change
 		return took
 	})))
 }
@@ -78,7 +88,7 @@ func addEndpointChange(env *harness.Env, results *table, rouse *harness.Client, 
 
 // requestCost spreads requests over the first routes, once to warm them and once to measure.
 func requestCost(env *harness.Env, rouse *harness.Client, interceptor process, routes int) time.Duration {
-	const clients, requests = 32, 64_000
+	const clients, requests = 32, 40_000
 	send := func(total int) {
 		var group errgroup.Group
 		for client := range clients {
@@ -99,7 +109,7 @@ func requestCost(env *harness.Env, rouse *harness.Client, interceptor process, r
 
 func addScrape(env *harness.Env, results *table, name string, p process) {
 	metrics, size := env.ConnectTo(p.ip+":2223"), 0
-	took := median(5, func(int) time.Duration {
+	took := median(3, func(int) time.Duration {
 		response := metrics.Get("metrics", "/metrics")
 		require.NoError(env.T, response.Check())
 		size = len(response.Body)

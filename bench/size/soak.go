@@ -26,6 +26,7 @@ func soak(env *harness.Env, length time.Duration) {
 	interceptor, operator := inPod(env, harness.InterceptorPods), inPod(env, harness.OperatorPods)
 
 	var results table
+	defer results.print()
 	began, rounds := time.Now(), 0
 	for sample := 1; sample <= soakSamples; sample++ {
 		for more := true; more; more = time.Since(began) < length*time.Duration(sample)/soakSamples {
@@ -39,7 +40,6 @@ func soak(env *harness.Env, length time.Duration) {
 	}
 	report := traffic.Stop()
 	results.add("requests", fmt.Sprintf("%d, %d failed", len(report.Answered), len(report.Failed)))
-	results.print()
 	assert.Empty(env.T, report.Failed)
 }
 
