@@ -12,6 +12,11 @@ const (
 	firstStep    = 4
 	// lastStep is half of the smallest backlog in common use, 128.
 	lastStep = 64
+	// A pod that has lately finished this many requests is a quick one. If it
+	// stops finishing, it has paused (for a CPU quota, say) and accepts nothing.
+	quickPod = 128
+	// fading is the part of those requests that each interval forgets.
+	fading = 16
 )
 
 // pace is one pod's credit.
@@ -19,6 +24,7 @@ type pace struct {
 	credit int
 	step   int // what the pod is to be given in each interval
 	spent  int // since the timer was started
+	lately int // requests finished
 }
 
 func firstPace() pace { return pace{credit: firstStep, step: firstStep} }
@@ -30,6 +36,7 @@ func (p *pace) spend() {
 
 // finished earns credit for one request, and for a second while the pod has few.
 func (p *pace) finished(load int64) {
+	p.lately = min(p.lately+1, 8*quickPod)
 	p.credit++
 	if load+int64(p.credit) < lastStep {
 		p.credit++
@@ -38,6 +45,11 @@ func (p *pace) finished(load int64) {
 }
 
 func (p *pace) tick(weight int) {
+	if p.lately -= p.lately / fading; p.lately >= quickPod {
+		p.step = firstStep * weight
+		p.credit = min(p.credit+p.step, lastStep*weight)
+		return
+	}
 	p.step = min(2*p.step, lastStep*weight)
 	p.credit = max(p.credit, p.step-p.spent)
 }
