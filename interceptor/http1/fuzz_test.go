@@ -197,7 +197,13 @@ func FuzzResponse(f *testing.F) {
 		require.Len(t, forwarded, HeadLength([]byte(forwarded), 0))
 		want, got := rawFields(t, head), rawFields(t, forwarded)
 		RemoveHopByHop(want)
+		require.LessOrEqual(t, len(got["Content-Length"])+len(got["Transfer-Encoding"]), 1)
+		if length := got.Get("Content-Length"); length != "" && ours.Body.Opaque() > 0 {
+			require.Equal(t, response.Header.Get("Content-Length"), length)
+		}
 		got.Del("Transfer-Encoding")
+		got.Del("Content-Length")
+		want.Del("Content-Length")
 		for name, lines := range got {
 			require.Len(t, lines, len(want[name]), name)
 			for i, line := range lines {

@@ -99,8 +99,8 @@ func (r *Response) parseStatusLine(head string) bool {
 }
 
 // normalize writes out what net/textproto reads in head: lines that end in a
-// bare LF or are folded, and a status line without a reason. It leaves the
-// fields alone, unlike http.ReadResponse, so the same rules then apply to all.
+// bare LF or are folded, and a status line without a reason. Unlike
+// http.ReadResponse, it edits no field but a redundant Content-Length.
 func normalize(head string) (_ string, ok bool) {
 	reader := textproto.NewReader(bufio.NewReader(strings.NewReader(head)))
 	statusLine, _ := reader.ReadLine()
@@ -110,6 +110,13 @@ func normalize(head string) (_ string, ok bool) {
 	}
 	if len(statusLine) == statusAt+len("200") {
 		statusLine += " "
+	}
+	// Chunks override a length, and a length may be repeated (RFC 9112, section 6.3).
+	fields["Content-Length"] = slices.Compact(fields["Content-Length"])
+	if fields["Transfer-Encoding"] != nil && len(fields["Content-Length"]) == 1 {
+		if _, ok := declaredBody(contentLength, fields.Get("Content-Length")); ok {
+			fields.Del("Content-Length")
+		}
 	}
 	out := []byte(statusLine + crlf)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {

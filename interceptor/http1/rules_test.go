@@ -130,11 +130,13 @@ func TestResponse(t *testing.T) {
 			head:      "HTTP/1.1 200\nX-A: 1\n 2\nX-B: 1\nConnection: close, X-B\nPragma: no-cache\nContent-Length: 2\n\n",
 			forwarded: head("HTTP/1.1 200 ", "Content-Length: 2", "Pragma: no-cache", "X-A: 1 2"), close: true,
 		},
-		"length and chunks": {head: head(ok, "Content-Length: 2", "Transfer-Encoding: chunked")},
-		"two lengths":       {head: head(ok, "Content-Length: 2", "Content-Length: 3")},
-		"unknown coding":    {head: head(ok, "Transfer-Encoding: gzip")},
-		"status 99":         {head: head("HTTP/1.1 099 Odd")},
-		"not HTTP":          {head: head("SSH-2.0-OpenSSH")},
+		"length and chunks": {
+			head: head(ok, "Content-Length: 2", "Transfer-Encoding: chunked"), forwarded: head(ok, "Transfer-Encoding: chunked"), close: true,
+		},
+		"two lengths":    {head: head(ok, "Content-Length: 2", "Content-Length: 3")},
+		"unknown coding": {head: head(ok, "Transfer-Encoding: gzip")},
+		"status 99":      {head: head("HTTP/1.1 099 Odd")},
+		"not HTTP":       {head: head("SSH-2.0-OpenSSH")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var response Response

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -21,11 +22,16 @@ const (
 	backlogQuiet = 10 * time.Millisecond
 	// shedAfter is how long a connection must have been idle to make way for a new one.
 	shedAfter = time.Second
+	// connectionBytes is a client's stack and state, and the kernel's part, which the container pays for too.
+	connectionBytes = 18 << 10
 )
 
 // Listen opens a TCP listener whose connections are cheap to accept.
 func Listen(ctx context.Context, address string) (net.Listener, error) {
-	return socket.ListenConfig().Listen(ctx, "tcp", address)
+	config := net.ListenConfig{KeepAlive: socket.KeepAlive, Control: socket.Tune}
+	// Go would listen with Multipath TCP, whose sockets do not take all of those options.
+	config.SetMultipathTCP(false)
+	return config.Listen(ctx, "tcp", address)
 }
 
 // Serve accepts from a TCP listener, under TLS unless config is nil, and closes
@@ -82,24 +88,21 @@ func (s *Server) acceptBacklog(listener *net.TCPListener, config *tls.Config) {
 }
 
 func (s *Server) accept(listener *net.TCPListener, config *tls.Config) error {
+	// Refusals take descriptors and memory too. While they are at their limit, the backlog holds the rest.
+	for int(s.open.Load()) > s.options.MaxConnections+s.options.MaxConnections/8 && !s.stopping.Load() {
+		s.shedIdle()
+		time.Sleep(time.Millisecond)
+	}
 	tcp, err := listener.AcceptTCP()
 	if err != nil {
 		return err
 	}
 	c := newClient(s, tcp)
 	s.mu.Lock()
-	excess := len(s.clients) - s.options.MaxConnections
-	// Refusals take descriptors too, so there is a limit to them as well.
-	if excess > s.options.MaxConnections/8 {
-		s.mu.Unlock()
-		s.shedIdle()
-		_ = c.conn.Reset()
-		return nil
-	}
 	s.clients[c] = struct{}{}
 	s.running.Add(1)
 	s.mu.Unlock()
-	if c.unwelcome = excess >= 0; c.unwelcome {
+	if c.unwelcome = int(s.open.Add(1)) > s.options.MaxConnections; c.unwelcome {
 		s.shedIdle()
 	}
 	go c.run(config)
@@ -110,6 +113,7 @@ func (s *Server) remove(c *client) {
 	s.mu.Lock()
 	delete(s.clients, c)
 	s.mu.Unlock()
+	s.open.Add(-1)
 	s.running.Done()
 }
 
@@ -122,13 +126,18 @@ func (s *Server) shedIdle() {
 	}
 	s.lastShed = time.Now()
 	for client := range s.clients {
-		client.retireIfIdleFor(shedAfter)
+		client.retire(forRequest, shedAfter)
+		client.retire(forRestOfHead, shedAfter)
 	}
 }
 
-// affordableConnections leaves each client a descriptor for its backend, and a quarter of all for the rest.
+// crowded says that a connection which has been turned away should give up its place.
+func (s *Server) crowded() bool { return int(s.open.Load()) > s.options.MaxConnections/2 }
+
+// affordableConnections leaves each client a descriptor for its backend, and a
+// quarter of all for the rest. It also keeps connections within the memory limit.
 func affordableConnections() int {
 	limit := syscall.Rlimit{Cur: 1024}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, 1<<24) * 3 / 8)
+	return min(int(min(limit.Cur, 1<<24)*3/8), int(debug.SetMemoryLimit(-1)/connectionBytes))
 }

@@ -52,10 +52,9 @@ type client struct {
 	request    http1.Request
 	head       admit.Head
 
-	mu sync.Mutex
-	// idleSince is zero unless the connection waits for a request.
-	idleSince        time.Time
-	retiring         bool
+	mu               sync.Mutex
+	waiting          wait
+	waitingSince     time.Time
 	parked, unparked bool
 	// standIn is the other front's exchange, once the request has moved there.
 	standIn *standIn
@@ -84,9 +83,9 @@ func (c *client) run(config *tls.Config) {
 }
 
 func (c *client) handshake(config *tls.Config) {
-	c.beginIdle(c.server.options.HeadTimeout)
+	c.beginWait(forRequest, c.server.options.HeadTimeout)
 	err := c.conn.Handshake(context.Background(), tls.Server, config)
-	c.endIdle()
+	c.endWait()
 	if err != nil {
 		c.fate = closeNow
 		if notTLS, ok := errors.AsType[tls.RecordHeaderError](err); ok && notTLS.Conn != nil {
@@ -100,54 +99,13 @@ func (c *client) handshake(config *tls.Config) {
 	}
 }
 
-// awaitRequest waits for the first byte of the next request.
-func (c *client) awaitRequest(patience time.Duration) bool {
-	if len(c.conn.Buffered()) > 0 {
-		return true
-	}
-	c.beginIdle(patience)
-	err := c.conn.Fill()
-	c.endIdle()
-	if socket.IsTimeout(err) {
-		// A busy process may see the deadline before a request that came in time.
-		err = c.conn.TryFill()
-	}
-	if err != nil {
-		c.fate = closeNow
-	}
-	return err == nil
-}
-
-func (c *client) beginIdle(patience time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.unwelcome || c.server.stopping.Load() {
-		patience = min(patience, grace)
-	}
-	c.idleSince, c.retiring = time.Now(), false
-	_ = c.conn.SetReadDeadline(c.idleSince.Add(patience))
-}
-
-func (c *client) endIdle() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.idleSince = time.Time{}
-}
-
-// retireIfIdleFor has an idle connection closed, unless it brings a request soon.
-func (c *client) retireIfIdleFor(age time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.idleSince.IsZero() && time.Since(c.idleSince) >= age && !c.retiring {
-		c.retiring = true
-		_ = c.conn.SetReadDeadline(time.Now().Add(grace))
-	}
-}
-
 // serve sees one request through, and settles the connection's fate.
 func (c *client) serve() {
 	oddity := c.request.Parse(c.rawHead)
 	switch {
+	case c.unwelcome && oddity == http1.Plain:
+		c.fate = closeNow // Answer makes that gentle if some of the body is still to come
+		c.Answer(c.server.admitter.Refuse(admit.TooManyConnections, errTooManyConnections))
 	case c.unwelcome:
 		c.refuse(admit.TooManyConnections, errTooManyConnections)
 	case oddity != http1.Plain:

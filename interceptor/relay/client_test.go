@@ -36,11 +36,10 @@ func TestHeadDeadlineIsNotMovedByATrickle(t *testing.T) {
 	t.Parallel()
 	f := &fixture{t: t, options: Options{HeadTimeout: time.Second}}
 	silent, client := f.start().dial(), f.dial().send("GET / HTTP/1.1\r\nX: ")
-	go func() {
-		for err := error(nil); err == nil; time.Sleep(10 * time.Millisecond) {
-			_, err = client.Write([]byte("x"))
-		}
-	}()
+	blank := f.dial()
+	go client.trickle("x")
+	go blank.trickle("\r\n")
+	defer blank.expectEnd()
 	client.expectRefusal(admit.HeadTimeout)
 	silent.expectEnd()
 }
@@ -118,19 +117,27 @@ func TestPanicCostsOneConnection(t *testing.T) {
 }
 
 func TestConnectionLimitRefusesAndThenMakesRoom(t *testing.T) {
-	t.Parallel()
-	f := (&fixture{t: t, serve: answerOK, options: Options{MaxConnections: 1}}).start()
-	idle := f.dial()
-	idle.send(get).expectStatus(http.StatusOK)
-	refused := f.dial().send(get)
-	refused.expectRefusal(admit.TooManyConnections)
-	refused.Close()
+	for name, sent := range map[string]string{"silent": "", "endless head": "GET / HT"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := (&fixture{t: t, serve: answerOK, options: Options{MaxConnections: 1, HeadTimeout: time.Hour}}).start()
+			f.dial().send(sent)
+			f.dial().send(get).expectRefusal(admit.TooManyConnections)
+			require.Eventually(t, func() bool {
+				response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + f.address)
+				return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+			}, patience, 100*time.Millisecond)
+		})
+	}
+}
 
-	require.Eventually(t, func() bool {
-		response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + f.address)
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	}, patience, 100*time.Millisecond)
-	idle.expectEnd()
+func TestRefusedClientGivesUpItsPlaceInACrowd(t *testing.T) {
+	t.Parallel()
+	f := &fixture{t: t, options: Options{MaxConnections: 2}, serve: func(exchange admit.Exchange) {
+		exchange.Answer(&admit.Answer{Status: http.StatusServiceUnavailable})
+	}}
+	assert.False(t, f.start().dial().send(get).expectStatus(http.StatusServiceUnavailable).Close)
+	assert.True(t, f.dial().send(get).expectStatus(http.StatusServiceUnavailable).Close)
 }
 
 func TestDrainEndsConnectionsWithAResponse(t *testing.T) {

@@ -83,6 +83,9 @@ func (c *client) Answer(answer *admit.Answer) {
 	if hasBody {
 		out = append(strconv.AppendInt(append(out, "Content-Length: "...), int64(len(answer.Body)), 10), "\r\n"...)
 	}
+	if answer.Status == http.StatusServiceUnavailable && c.fate == keepOpen && c.server.crowded() {
+		c.fate = closeNow
+	}
 	out = c.endHead(out, !c.gatherBody())
 	if hasBody && c.request.Method != http.MethodHead {
 		out = append(out, answer.Body...)

@@ -86,7 +86,7 @@ func (f *fixture) start() *fixture {
 	}})
 	f.options.Log = slog.New(slog.DiscardHandler)
 	f.server = New(f, pool, f.options)
-	general := &http.Server{Handler: f.general, ConnState: ConnState, Protocols: new(http.Protocols),
+	general := &http.Server{Handler: f, ConnState: ConnState, Protocols: new(http.Protocols),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
 		}}
@@ -110,6 +110,12 @@ func (f *fixture) start() *fixture {
 }
 
 type connKey struct{}
+
+func (f *fixture) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if loan, ok := r.Context().Value(connKey{}).(*Loan); !ok || !loan.Resume(echoExchange{w: w, r: r}) {
+		f.general(w, r)
+	}
+}
 
 func (f *fixture) Serve(exchange admit.Exchange) {
 	if f.serve != nil {
@@ -267,4 +273,11 @@ func (p *peer) flood() {
 			_, err = p.Write(block)
 		}
 	}()
+}
+
+// trickle writes text again and again, until the connection fails.
+func (p *peer) trickle(text string) {
+	for err := error(nil); err == nil; time.Sleep(10 * time.Millisecond) {
+		_, err = io.WriteString(p, text)
+	}
 }

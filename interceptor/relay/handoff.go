@@ -70,7 +70,9 @@ func (c *client) lend(reason string) {
 	c.server.admitter.HandedOff(reason)
 	loan := newLoan(c, body)
 	c.server.handOffs.give(loan)
-	c.fate = loan.reclaim()
+	if c.fate = loan.reclaim(); loan.refused.Load() {
+		c.refuse(admit.MalformedRequest, errors.New("invalid request line or header"))
+	}
 }
 
 // standIn is the general front's exchange for a request that the relay had
@@ -116,10 +118,11 @@ func (c *client) dismissStandIn() {
 	c.fate = standIn.loan.reclaim()
 }
 
-// Resume must be offered each lent request's exchange. If the relay has already
+// Resume must be offered each lent request's exchange, before anything is written. If the relay has already
 // begun to serve the request, Resume finishes it through the exchange, from
 // another goroutine, and returns true. Otherwise the request is the caller's to serve.
 func (l *Loan) Resume(exchange admit.Exchange) bool {
+	l.handled.Store(true)
 	if l.standIns == nil {
 		return false
 	}

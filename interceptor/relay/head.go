@@ -1,10 +1,8 @@
 package relay
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"time"
 	"unsafe"
 
 	"rouse.example/rouse/interceptor/admit"
@@ -13,7 +11,8 @@ import (
 )
 
 const (
-	// Heads that arrive in pieces may hold maxUnfinishedHeadBytes between them, not counting small ones.
+	// Heads that arrive in pieces may hold maxUnfinishedHeadBytes between them, not counting
+	// small ones, and no more than a 16th of the memory limit.
 	maxUnfinishedHeadBytes = 16 << 20
 	smallHead              = 4 << 10
 )
@@ -23,7 +22,7 @@ var errTooManyHeads = errors.New("too many large request heads are arriving at o
 // readHead moves the next head out of the read buffer, which is then free to
 // shrink and to take the body. It reports whether there is a request to serve.
 func (c *client) readHead() bool {
-	length := c.headLength(0)
+	length := http1.HeadLength(c.conn.Buffered(), 0)
 	if length == 0 {
 		length = c.awaitHead()
 	}
@@ -44,36 +43,24 @@ func (c *client) readHead() bool {
 	return true
 }
 
-// headLength skips the empty lines that may come before a request (RFC 9112, section 2.2).
-func (c *client) headLength(searched int) int {
-	for bytes.HasPrefix(c.conn.Buffered(), []byte("\r\n")) {
-		c.conn.Discard(2)
-		searched = 0
-	}
-	return http1.HeadLength(c.conn.Buffered(), searched)
-}
-
 // awaitHead reads until the head has ended or is too long, and returns its length so far.
 func (c *client) awaitHead() int {
 	unfinished, charged := &c.server.unfinishedHeadBytes, 0
 	defer func() { unfinished.Add(int64(-charged)) }()
-	deadline := time.Now().Add(c.server.options.HeadTimeout)
+	c.beginWait(forRestOfHead, c.server.options.HeadTimeout)
+	defer c.endWait()
 	for {
 		have := len(c.conn.Buffered())
-		if have == 0 {
-			return 0 // only empty lines came, so the connection is idle again
-		}
 		if have > c.server.options.MaxHeadBytes {
 			return have
 		}
 		if have > smallHead {
 			total := unfinished.Add(int64(have - charged))
-			if charged = have; total > maxUnfinishedHeadBytes {
+			if charged = have; total > c.server.maxUnfinishedHeadBytes {
 				c.refuse(admit.Overloaded, errTooManyHeads)
 				return 0
 			}
 		}
-		_ = c.conn.SetReadDeadline(deadline)
 		switch err := c.conn.Fill(); {
 		case socket.IsTimeout(err):
 			c.refuse(admit.HeadTimeout, err)
@@ -82,7 +69,11 @@ func (c *client) awaitHead() int {
 			c.fate = closeNow
 			return 0
 		}
-		if length := c.headLength(have); length > 0 {
+		if have < len("\r\n") {
+			c.skipEmptyLines()
+			have = 0
+		}
+		if length := http1.HeadLength(c.conn.Buffered(), have); length > 0 {
 			return length
 		}
 	}

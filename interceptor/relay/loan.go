@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rouse.example/rouse/interceptor/http1"
@@ -25,6 +26,8 @@ type Loan struct {
 	returned    chan struct{}
 	// standIns is nil unless the request is already being served.
 	standIns chan *standIn
+	// handled says that the request has reached the handler. A write before that is net/http's own refusal.
+	handled, refused atomic.Bool
 
 	reading    sync.Mutex
 	unreadHead []byte
@@ -130,12 +133,17 @@ func (l *Loan) Write(p []byte) (int, error) {
 	if closed(l.returned) {
 		return 0, net.ErrClosed
 	}
+	if !l.handled.Load() {
+		// The relay refuses in its place, so that the answer is counted and gives a reason.
+		l.refused.Store(true)
+		return len(p), nil
+	}
 	return l.conn.Write(p)
 }
 
 // CloseWrite tells the client that nothing more will be sent.
 func (l *Loan) CloseWrite() error {
-	if closed(l.returned) {
+	if closed(l.returned) || !l.handled.Load() {
 		return net.ErrClosed
 	}
 	return l.conn.CloseWrite()

@@ -19,6 +19,12 @@ const chunkedPost = "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\
 
 func loanOf(r *http.Request) *Loan { return r.Context().Value(connKey{}).(*Loan) }
 
+func TestRelayRefusesInPlaceOfNetHTTP(t *testing.T) {
+	overBoth(t, func(_ *testing.T, f *fixture) {
+		f.start().dial().send("GET / HTTP/1.1\r\nX-No-Host: 1\r\n\r\n" + get).expectRefusal(admit.MalformedRequest)
+	})
+}
+
 func TestConnectionReturnsToTheRelayAfterAnOddRequest(t *testing.T) {
 	overBoth(t, func(t *testing.T, f *fixture) {
 		f.general = func(w http.ResponseWriter, r *http.Request) {
@@ -134,9 +140,6 @@ func (e echoExchange) Forward(*admit.Attempt) admit.Result {
 func TestRequestForAnH2CBackendMovesToTheGeneralFront(t *testing.T) {
 	overBoth(t, func(t *testing.T, f *fixture) {
 		f.attempt.H2C = true
-		f.general = func(w http.ResponseWriter, r *http.Request) {
-			assert.True(t, loanOf(r).Resume(echoExchange{w: w, r: r}))
-		}
 		client := f.start().dial().send(post(2) + "ab" + post(1) + "c")
 		for _, want := range []string{"ab", "c"} {
 			_, body := client.response()

@@ -11,6 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,7 +39,8 @@ type Options struct {
 	// StallTimeout ends an exchange whose client neither sends the body nor
 	// takes the response, or whose backend does not take the body [5 min].
 	StallTimeout time.Duration
-	// MaxConnections bounds the HTTP/1 connections [3/8 of the limit on descriptors].
+	// MaxConnections bounds the HTTP/1 connections [3/8 of the limit on descriptors,
+	// and one for each 18 KiB of the memory limit].
 	// Past it, idle ones are closed and new ones get 503.
 	MaxConnections int
 	// HandOffAll lends every request to net/http.
@@ -56,7 +58,10 @@ type Server struct {
 
 	draining, stopping atomic.Bool
 	// unfinishedHeadBytes is the memory held by large heads that are still arriving.
-	unfinishedHeadBytes atomic.Int64
+	unfinishedHeadBytes    atomic.Int64
+	maxUnfinishedHeadBytes int64
+	// open is len(clients), for those who hold no lock.
+	open atomic.Int64
 	// running counts the accept loops and the clients.
 	running sync.WaitGroup
 
@@ -80,6 +85,8 @@ func New(admitter Admitter, pool *upstream.Pool, options Options) *Server {
 		pool:     pool,
 		handOffs: newHandOffs(),
 		clients:  map[*client]struct{}{},
+
+		maxUnfinishedHeadBytes: max(min(maxUnfinishedHeadBytes, debug.SetMemoryLimit(-1)/16), int64(options.MaxHeadBytes)),
 	}
 }
 
@@ -102,7 +109,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		_ = listener.SetDeadline(time.Now())
 	}
 	for client := range s.clients {
-		client.retireIfIdleFor(0)
+		client.retire(forRequest, 0)
 	}
 	s.mu.Unlock()
 

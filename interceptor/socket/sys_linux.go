@@ -2,7 +2,6 @@ package socket
 
 import (
 	"errors"
-	"net"
 	"syscall"
 	"time"
 	"unsafe"
@@ -64,16 +63,25 @@ func limitDelivery(fd uintptr, limit time.Duration) {
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
 }
 
-// ListenConfig turns on keep-alive probes once, on the listener. Accepted
-// connections inherit them, which saves four system calls on each.
-func ListenConfig() *net.ListenConfig {
-	const seconds = 15 // Go's own default
-	return &net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		return errors.Join(raw.Control(func(fd uintptr) {
-			err = errors.Join(
-				unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
-				unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds),
-				unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds))
-		}), err)
-	}}
+// KeepAlive goes with Tune, which does that job.
+const KeepAlive = -1
+
+// Tune is the Control hook for a listener or a dialer. Accepted connections
+// inherit the listener's options, which saves four system calls on each.
+func Tune(_, _ string, raw syscall.RawConn) error {
+	const (
+		keepAliveSeconds = 15 // Go's own default
+		// Left alone, the kernel queues megabytes for each slow reader, at the container's expense.
+		maxUnsent = 128 << 10
+	)
+	var err error
+	controlErr := raw.Control(func(fd uintptr) {
+		err = errors.Join(
+			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+			unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAliveSeconds),
+			unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, keepAliveSeconds))
+		// Sandboxed kernels may lack this one.
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent)
+	})
+	return errors.Join(controlErr, err)
 }

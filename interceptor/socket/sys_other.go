@@ -4,7 +4,6 @@ package socket
 
 import (
 	"errors"
-	"net"
 	"syscall"
 	"time"
 )
@@ -39,8 +38,11 @@ func peek(fd int, p []byte) (int, error) {
 
 func limitDelivery(uintptr, time.Duration) {}
 
-// ListenConfig returns the settings for a listener.
-func ListenConfig() *net.ListenConfig { return new(net.ListenConfig) }
+// KeepAlive goes with Tune, and leaves that job to Go.
+const KeepAlive = 0
+
+// Tune is the Control hook for a listener or a dialer.
+func Tune(_, _ string, _ syscall.RawConn) error { return nil }
 
 const canSplice = false
 

@@ -30,7 +30,7 @@ func (p *Pool) dial(ctx context.Context, attempt *admit.Attempt, protocols []str
 		ctx, cancel = context.WithDeadline(ctx, attempt.Deadline)
 		defer cancel()
 	}
-	dialer := net.Dialer{Timeout: p.options.ConnectTimeout}
+	dialer := net.Dialer{Timeout: p.options.ConnectTimeout, KeepAlive: socket.KeepAlive, Control: socket.Tune}
 	if attempt.DialTimeout > 0 {
 		dialer.Timeout = min(dialer.Timeout, attempt.DialTimeout)
 	}
