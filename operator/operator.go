@@ -131,8 +131,9 @@ func newOperator(cluster *rest.Config, config Config, instruments instruments, l
 	ledger := scaling.NewLedger(time.Now())
 	o.scaler = scaler.New(ledger, o.index, scaler.Options{Surge: o.Surge, Registerer: o.metrics, ServerOptions: o.grpcOptions}, log)
 	o.index.Listen(index.Listener{
-		Route: func(ref keda.RouteRef, resource *index.Resource) {
+		Route: func(ref keda.RouteRef, resource *index.Resource, redefined bool) {
 			switch now := time.Now(); {
+			case !redefined:
 			case resource == nil:
 				ledger.DeleteRoute(now, ref.Kind, ref.Key)
 			case resource.Counted():

@@ -94,13 +94,16 @@ func New(config Config) *Controller {
 	return c
 }
 
-func (c *Controller) routeChanged(ref keda.RouteRef, _ *index.Resource) {
+func (c *Controller) routeChanged(ref keda.RouteRef, _ *index.Resource, redefined bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if c.queue != nil {
-		c.conflicts.outdate()
-		c.queue.Add(ref)
+	if c.queue == nil {
+		return
 	}
+	if redefined {
+		c.conflicts.outdate()
+	}
+	c.queue.Add(ref)
 }
 
 func (c *Controller) contextChanged(ref keda.RouteRef) {

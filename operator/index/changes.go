@@ -3,6 +3,7 @@ package index
 import (
 	"bytes"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,9 +16,15 @@ import (
 
 // news is what one batch of changes has to tell the listeners.
 type news struct {
-	routes  map[keda.RouteRef]*Resource
+	routes  []routeNews
 	context []keda.RouteRef
 	scale   []types.NamespacedName
+}
+
+type routeNews struct {
+	ref       keda.RouteRef
+	after     *Resource
+	redefined bool
 }
 
 // update makes a change under the lock, and tells the listeners after it.
@@ -34,9 +41,9 @@ func (x *Index) update(change func(*news)) {
 				listener.Scale(name.Namespace, name.Name)
 			}
 		}
-		for ref, after := range n.routes {
+		for _, r := range n.routes {
 			if listener.Route != nil {
-				listener.Route(ref, after)
+				listener.Route(r.ref, r.after, r.redefined)
 			}
 		}
 		for _, ref := range n.context {
@@ -49,13 +56,18 @@ func (x *Index) update(change func(*news)) {
 
 func (x *Index) applyRoutes(kind route.Kind, changes []mirror.Change[Resource]) {
 	x.update(func(n *news) {
-		n.routes = make(map[keda.RouteRef]*Resource, len(changes))
 		for _, change := range changes {
 			ref := keda.RouteRef{Kind: kind, Key: route.Key(change.Name)}
-			store(x.routes, ref, change.After)
-			x.routesByService.move(ref, servicesOf(change.Before), servicesOf(change.After))
-			x.routesByWorkload.move(ref, workloadOf(change.Before), workloadOf(change.After))
-			n.routes[ref] = change.After
+			before, after := change.Before, change.After
+			same := before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation &&
+				slices.Equal(before.Problems, after.Problems) && reflect.DeepEqual(before.Route, after.Route)
+			if same {
+				after.Route = before.Route // Listeners still hold that one.
+			}
+			store(x.routes, ref, after)
+			x.routesByService.move(ref, servicesOf(before), servicesOf(after))
+			x.routesByWorkload.move(ref, workloadOf(before), workloadOf(after))
+			n.routes = append(n.routes, routeNews{ref, after, !same})
 		}
 	})
 }

@@ -40,7 +40,8 @@ type Index struct {
 // Listener hears of changes once the index shows them. Its functions may be nil, and must not block.
 type Listener struct {
 	// Route is called when a route's own object changes; after is nil if it is gone.
-	Route func(ref keda.RouteRef, after *Resource)
+	// Redefined is false if nothing has changed that bears on routing or scaling, as with most status writes.
+	Route func(ref keda.RouteRef, after *Resource, redefined bool)
 	// Context is called when something that a route refers to changes.
 	Context func(keda.RouteRef)
 	// Scale is called when a ScaledObject changes, or the replicas of its workload.
