@@ -26,6 +26,12 @@ type Question struct {
 	Header http.Header
 }
 
+// qualified takes apart a subject of the form NAMESPACE/NAME.
+func (q Question) qualified() (namespace, name string, ok bool) {
+	namespace, name, ok = strings.Cut(q.Subject, "/")
+	return namespace, name, ok && !strings.ContainsAny(namespace, ".:")
+}
+
 // doctor holds the facts of one run.
 type doctor struct {
 	cluster *Cluster
@@ -56,6 +62,13 @@ type doctor struct {
 // Doctor walks the chain from a request to its pods. The error is for a walk that could not be made.
 func (c *Cluster) Doctor(ctx context.Context, question Question) (*Report, error) {
 	d := &doctor{cluster: c, scope: question.Scope}
+	// NAMESPACE/NAME moves the scope before anything is listed, as the user may have rights nowhere else.
+	if namespace, _, ok := question.qualified(); ok {
+		if namespace == "" {
+			return nil, fmt.Errorf("%q has no host: give a whole URL, a name, or NAMESPACE/NAME", question.Subject)
+		}
+		d.scope = Scope{Namespace: namespace, Explicit: true}
+	}
 	if err := d.loadRoutes(ctx); err != nil {
 		return nil, err
 	}
@@ -127,19 +140,17 @@ func (d *doctor) checkObjects(ctx context.Context, routes []*storedRoute, scaled
 	return sections
 }
 
-// subject tells a name from a URL. A name that is NAMESPACE/NAME moves the scope.
+// subject tells a name from a URL.
 func (d *doctor) subject(question Question) (name string, r *request, err error) {
-	first, rest, hasSlash := strings.Cut(question.Subject, "/")
-	isRoute := slices.ContainsFunc(d.routes, func(r *storedRoute) bool { return r.Key.Name == question.Subject })
-	switch {
-	case strings.ContainsAny(first, ".:") && !isRoute:
-		r, err = parseRequest(question.Subject, question.Header)
-		return "", r, err
-	case hasSlash:
-		d.scope = Scope{Namespace: first, Explicit: true}
-		return rest, nil, nil
+	if _, name, ok := question.qualified(); ok {
+		return name, nil, nil
 	}
-	return first, nil, nil
+	isRoute := slices.ContainsFunc(d.routes, func(r *storedRoute) bool { return r.Key.Name == question.Subject })
+	if isRoute || !strings.ContainsAny(question.Subject, ".:") {
+		return question.Subject, nil, nil
+	}
+	r, err = parseRequest(question.Subject, question.Header)
+	return "", r, err
 }
 
 func (d *doctor) loadRoutes(ctx context.Context) error {

@@ -134,3 +134,16 @@ func TestEveryReasonIsDocumented(t *testing.T) {
 		assert.Contains(t, string(page), "`"+string(reason[1])+"`")
 	}
 }
+
+func TestDoctorNeedsRightsOnlyInTheNamespaceOfAName(t *testing.T) {
+	api := newFakeAPI(t, installed+app("cart"))
+	api.onlyIn = "shop"
+	_, text := doctor(t, api, inspect.Question{Scope: inspect.Scope{Namespace: "default"}, Subject: "shop/cart"})
+	assert.Contains(t, text, "HTTPScaledObject shop/cart\n")
+}
+
+func TestDoctorTakesAKindInLowerCase(t *testing.T) {
+	manifests := replace(t, app("cart"), "scaleTargetRef: {name: cart", "scaleTargetRef: {kind: deployment, name: cart")
+	report, text := doctor(t, newFakeAPI(t, installed+manifests), inspect.Question{Scope: shop})
+	assert.Empty(t, faults(report), text)
+}

@@ -26,7 +26,9 @@ type fakeAPI struct {
 	objects map[string][]*unstructured.Unstructured
 	// documents are the answers at other paths.
 	documents map[string]string
-	lists     sync.Map
+	// onlyIn is the one namespace that the user has rights in, if it is set.
+	onlyIn string
+	lists  sync.Map
 }
 
 // installed is KEDA and rouse, running.
@@ -117,6 +119,10 @@ func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if listKinds[path.Base(r.URL.Path)] == "" {
 		http.NotFound(w, r)
+		return
+	}
+	if f.onlyIn != "" && !strings.Contains(r.URL.Path, "/namespaces/"+f.onlyIn+"/") {
+		w.WriteHeader(http.StatusForbidden)
 		return
 	}
 	list, _ := f.lists.LoadOrStore(r.RequestURI, sync.OnceValue(func() []byte { return f.list(r) }))

@@ -49,7 +49,7 @@ type workloads struct {
 	events    memo[string, map[string][]corev1.Event]
 }
 
-var deploymentKind, statefulSetKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}, schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+var deploymentKind, statefulSetKind = schema.GroupKind{Group: "apps", Kind: "deployment"}, schema.GroupKind{Group: "apps", Kind: "statefulset"}
 
 func (c *Cluster) listWorkloads(ctx context.Context, scope Scope) (*workloads, error) {
 	deployments, err := c.typed.AppsV1().Deployments(scope.filter()).List(ctx, metav1.ListOptions{})
@@ -74,6 +74,8 @@ func (c *Cluster) listWorkloads(ctx context.Context, scope Scope) (*workloads, e
 
 func (w *workloads) workload(ctx context.Context, namespace string, target keda.Target) workload {
 	key := workloadKey{namespace, target.Name, target.GroupKind()}
+	// KEDA and the HPA take a kind in lower case too.
+	key.kind.Kind = strings.ToLower(key.kind.Kind)
 	found := w.listed[key]
 	if key.kind != deploymentKind && key.kind != statefulSetKind {
 		var err error
@@ -99,7 +101,9 @@ func (w *workloads) fetchScale(ctx context.Context, namespace string, target ked
 		list, err := getJSON[metav1.APIResourceList](ctx, w.cluster, base)
 		return list.APIResources, err
 	})
-	i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == target.Kind && !strings.Contains(r.Name, "/") })
+	i := slices.IndexFunc(resources, func(r metav1.APIResource) bool {
+		return strings.EqualFold(r.Kind, target.Kind) && !strings.Contains(r.Name, "/")
+	})
 	if i < 0 {
 		return workload{}, err
 	}
