@@ -54,7 +54,8 @@ func (b *builder) finish(meta *metav1.ObjectMeta, options *v1beta1.RouteOptions,
 	if b.unusable {
 		return nil, b.problems
 	}
-	r.Claims = readClaims(r, status)
+	r.Claims, r.faulty = readClaims(r, status), len(b.problems) > 0
+	r.staticIndex = newStaticIndex(r.Static)
 	return r, b.problems
 }
 
@@ -148,10 +149,12 @@ func (b *builder) rate(field string, target int, window v1beta1.RateWindow) {
 		b.invalid(field+".window", "%s is above the limit of %s", s.Window, MaxRateWindow)
 		s.Window = MaxRateWindow
 	}
-	if s.Granularity > s.Window {
-		b.invalid(field+".granularity", "%s is longer than the window of %s: shorten it, or lengthen the window", s.Granularity, s.Window)
-		s.Granularity = s.Window
+	if s.Granularity > MaxRateWindow {
+		b.invalid(field+".granularity", "%s is above the limit of %s", s.Granularity, MaxRateWindow)
+		s.Granularity = MaxRateWindow
 	}
+	// As in the add-on, a window holds at least one period.
+	s.Window = max(s.Window, s.Granularity)
 }
 
 func (b *builder) session(field string, spec *v1beta1.SessionPersistence) *Session {

@@ -21,7 +21,7 @@ type entry struct {
 
 	route *Route
 	node  *node
-	// rank is the position among the node's entries.
+	// rank is the position among the node's entries or, in a staticIndex, among the static routes.
 	rank int
 
 	// claimed and granted are set only where namespaces overlap.
@@ -42,14 +42,14 @@ func Compile(routes []*Route, options Options) (*Table, []Problem) {
 		exact:    make(map[string]*node, len(routes)),
 		wildcard: map[string]*node{},
 	}
-	problems := t.addRoutes(routes)
+	hidden, problems := t.addRoutes(routes)
 	entries, crowded := t.addEntries()
 	for _, n := range crowded {
 		slices.SortFunc(n.entries, precedence)
 		n.reindex()
 	}
 	if !options.ShareHosts {
-		t.guardClaims(entries)
+		t.guardClaims(entries, hidden)
 	}
 	for i := range entries {
 		// A crowded node is cleared in one pass, below.
@@ -74,22 +74,23 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(strings.Compare(k.Namespace, other.Namespace), strings.Compare(k.Name, other.Name))
 }
 
-func (t *Table) addRoutes(routes []*Route) []Problem {
+func (t *Table) addRoutes(routes []*Route) (hidden map[Key]*Route, problems []Problem) {
 	for _, r := range routes {
 		if r.Kind == InterceptorRoute || t.byKey[r.Key] == nil {
 			t.byKey[r.Key] = r
 		}
 	}
-	var problems []Problem
+	hidden = map[Key]*Route{}
 	for _, r := range routes {
 		if t.byKey[r.Key] == r {
 			t.routes = append(t.routes, r)
 		} else if r.Kind == HTTPScaledObject {
+			hidden[r.Key] = r
 			problems = append(problems, r.problem("metadata.name", ReasonHidden,
 				"the InterceptorRoute of the same name routes in this object's place: delete or rename one of them"))
 		}
 	}
-	return problems
+	return hidden, problems
 }
 
 // addEntries returns all entries, a route's own side by side, and the nodes that have more than one.

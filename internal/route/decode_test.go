@@ -36,6 +36,7 @@ func TestHTTPScaledObjectMetrics(t *testing.T) {
 		"":                                 {Concurrency: 100},
 		"scalingMetric: {concurrency: {}}": {Concurrency: 100},
 		"scalingMetric: {}, targetPendingRequests: 7":                                {Concurrency: 7},
+		"scalingMetric: {requestRate: {granularity: 5m}}":                            {Rate: 100, Window: 5 * time.Minute, Granularity: 5 * time.Minute},
 		"scalingMetric: {requestRate: {}}, targetPendingRequests: 7":                 {Rate: 100, Window: time.Minute, Granularity: time.Second},
 		"scalingMetric: {concurrency: {targetValue: 2}, requestRate: {window: 10s}}": {Concurrency: 2, Rate: 100, Window: 10 * time.Second, Granularity: time.Second},
 	} {
@@ -143,7 +144,7 @@ func TestWrongFieldIsNamed(t *testing.T) {
 		{hso, "replicas: {min: 6, max: 2}", "spec.replicas", "min (6) is above max (2)", serves},
 		{hso, "targetPendingRequests: 0", "spec.targetPendingRequests", "at least 1", serves},
 		{hso, "timeouts: {conditionWait: '30'}", "spec.timeouts.conditionWait", "with a unit", serves},
-		{hso, "scalingMetric: {requestRate: {window: 1s, granularity: 1m}}", "spec.scalingMetric.requestRate.granularity", "longer than the window", serves},
+		{hso, "scalingMetric: {requestRate: {granularity: 200h}}", "spec.scalingMetric.requestRate.granularity", "above the limit", serves},
 		{hso, "scaledObject: {triggers: [{type: cpu, metadata: {type: Utilization}}]}", "spec.scaledObject.triggers[0].metadata.type", "metricType: Utilization", serves},
 		{hso, "scaledObject: {triggers: [{type: cron, name: a}, {type: cron, name: a}]}", "spec.scaledObject.triggers[1].name", "earlier trigger", serves},
 		{ir, "rules: [{}], timeouts: {request: -1s}", "spec.timeouts.request", "not a duration", serves},
@@ -201,4 +202,41 @@ func TestResolveServicePort(t *testing.T) {
 	assert.Equal(t, "admin", resolve(0, "admin"))
 	assert.Equal(t, `Service shop/cart has no port "quic"; choose 80 ("http") or 81 ("admin")`, resolve(0, "quic"))
 	assert.Contains(t, resolve(3000, ""), "has no port 3000, which is the container's")
+}
+
+func TestOnlySomeMistakesBearOnScaling(t *testing.T) {
+	for fields, bears := range map[string]bool{
+		"hosts: [a.test, 'pr-*.a.test']":  false,
+		"pathPrefixes: [/, '/*']":         false,
+		"timeouts: {conditionWait: '30'}": false,
+		"coldStartTimeoutFailoverRef: {service: spare, port: 80, timeoutSeconds: -1}": false,
+		"replicas: {min: 3, max: 2}":                true,
+		"targetPendingRequests: 0":                  true,
+		"scaleTargetRef: {service: cart, port: 80}": true,
+	} {
+		_, problems := route.FromUnstructured(withSpec(t, route.HTTPScaledObject, fields))
+		require.Len(t, problems, 1, fields)
+		assert.Equal(t, bears, problems[0].BearsOnScaling(), fields)
+	}
+}
+
+func TestKindThatNoClusterCanScaleIsAProblem(t *testing.T) {
+	for ref, field := range map[string]string{
+		"kind: deployment": "",
+		"apiVersion: argoproj.io/v1alpha1, kind: Rollout":   "",
+		"apiVersion: v1, kind: ReplicationController":       "",
+		"kind: Deployment.":                                 "kind",
+		"kind: DaemonSet":                                   "kind",
+		"kind: Rollout":                                     "kind",
+		"apiVersion: argoproj.io/v1alpha1, kind: Roll out":  "kind",
+		"apiVersion: v1":                                    "apiVersion",
+		"apiVersion: apps/v1/deployments, kind: Deployment": "apiVersion",
+	} {
+		_, problems := route.FromUnstructured(withSpec(t, route.HTTPScaledObject, "scaleTargetRef: {name: cart, service: cart, port: 80, "+ref+"}"))
+		if field == "" {
+			assert.Empty(t, problems, ref)
+		} else if assert.Len(t, problems, 1, ref) {
+			assert.Equal(t, "spec.scaleTargetRef."+field, problems[0].Field, ref)
+		}
+	}
 }

@@ -11,12 +11,12 @@ import (
 const everyNamespace = "*"
 
 // guardClaims grants entries in the order of their claims, and blocks those that would take from one already granted.
-func (t *Table) guardClaims(entries []entry) {
+func (t *Table) guardClaims(entries []entry, hidden map[Key]*Route) {
 	contested := t.contested(entries)
 	var book claimBook
-	for _, e := range contested {
-		if book.route != e.route {
-			book = newClaimBook(e.route)
+	for i, e := range contested {
+		if i == 0 || contested[i-1].route != e.route {
+			book = newClaimBook(e.route.Inherit(hidden[e.route.Key]).Claims)
 		}
 		e.claimed = book.since(e.Selector)
 	}

@@ -169,3 +169,28 @@ func TestUneditedRuleIsOneClaim(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, claims[0].Hosts)
 	assert.Equal(t, []string{"/x", "/y"}, claims[0].Paths)
 }
+
+func TestMovingToTheOtherKindKeepsTheClaim(t *testing.T) {
+	hidden := newRoute("shop/shop", 0, "h/shop")
+	hidden.Kind = route.HTTPScaledObject
+	rest, heir := store("blog", 1, "h/").record(1), store("shop", 2, "h/shop", "h/other")
+
+	table, _ := route.Compile([]*route.Route{hidden, rest.route(), heir.route()}, route.Options{})
+	assert.Equal(t, "shop", winner(table, "h/shop"))
+	assert.Equal(t, "blog", winner(table, "h/other"), "it inherits no more than was claimed")
+
+	heir.Status = v1beta1.RouteStatus{ObservedGeneration: 1, Claims: heir.route().Inherit(hidden).RecordClaims(minute(2))}
+	assert.Equal(t, "shop", winnerAmong("h/shop", rest, heir.record(3)), "once the HTTPScaledObject is deleted")
+}
+
+func TestRouteWithAMistakeKeepsItsClaimsAndMakesNewOnes(t *testing.T) {
+	owner := store("owner", 0, "a.h/").record(0)
+	owner.edit("a,h/", "b.h/").record(1)
+	squatter := store("squatter", 2, "a.h/x", "b.h/x").record(2)
+	assert.Equal(t, "owner", winnerAmong("b.h/x", owner, squatter))
+
+	settled := owner.Status.Claims
+	assert.Equal(t, settled, owner.record(3).Status.Claims)
+	assert.Equal(t, "owner", winnerAmong("a.h/x", owner.edit("a.h/").record(4), squatter))
+	assert.Len(t, owner.Status.Claims, 1)
+}

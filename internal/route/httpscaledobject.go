@@ -2,7 +2,12 @@ package route
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rouse.example/rouse/api/v1alpha1"
 )
@@ -39,6 +44,7 @@ func FromHTTPScaledObject(object *v1alpha1.HTTPScaledObject) (*Route, []Problem)
 		if workload.Name == "" {
 			b.invalid("spec.scaleTargetRef.name", "is required: name the %s to scale", workload.Kind)
 		}
+		b.workloadKind(workload)
 	}
 
 	if timeouts := spec.Timeouts; timeouts != nil {
@@ -87,7 +93,7 @@ func (b *builder) workload(spec *v1alpha1.HTTPScaledObjectSpec) *Workload {
 	switch {
 	case ref.Name != "" && ref.Deployment != "":
 		b.invalid("spec.scaleTargetRef.deployment", "set name or deployment, not both: remove deployment")
-	case ref.Deployment != "" && w.Kind != "Deployment":
+	case ref.Deployment != "" && !strings.EqualFold(w.Kind, "Deployment"):
 		b.invalid("spec.scaleTargetRef.deployment", "cannot name a %s: use name instead", w.Kind)
 	}
 	if w.MinReplicas > w.MaxReplicas {
@@ -96,6 +102,24 @@ func (b *builder) workload(spec *v1alpha1.HTTPScaledObjectSpec) *Workload {
 	}
 	b.triggers("spec.scaledObject.triggers", options.Triggers)
 	return w
+}
+
+// scalableKinds are those with a scale subresource in the API groups that no custom resource can join.
+var scalableKinds = map[string][]string{"": {"ReplicationController"}, "apps": {"Deployment", "StatefulSet", "ReplicaSet"}}
+
+// workloadKind catches a kind that no cluster can scale. KEDA takes one in lower case too.
+func (b *builder) workloadKind(w *Workload) {
+	version, err := schema.ParseGroupVersion(w.APIVersion)
+	kinds, builtIn := scalableKinds[version.Group]
+	isKind := func(kind string) bool { return w.Kind == kind || w.Kind == strings.ToLower(kind) }
+	switch {
+	case err != nil || len(validation.IsDNS1035Label(version.Version)) > 0 || version.Group == "" && !slices.ContainsFunc(kinds, isKind):
+		b.invalid("spec.scaleTargetRef.apiVersion", "%.100q has no %.100s: write a group and a version, such as apps/v1", w.APIVersion, w.Kind)
+	case builtIn && !slices.ContainsFunc(kinds, isKind):
+		b.invalid("spec.scaleTargetRef.kind", "%s cannot scale a %.100q: write %s, or set that kind's apiVersion", w.APIVersion, w.Kind, strings.Join(kinds, " or "))
+	case len(validation.IsDNS1035Label(strings.ToLower(w.Kind))) > 0:
+		b.invalid("spec.scaleTargetRef.kind", "%.100q is not a kind: use letters and digits", w.Kind)
+	}
 }
 
 // triggers checks what KEDA would refuse, so that the message names the field that the user wrote.

@@ -1,5 +1,10 @@
 package route
 
+import (
+	"slices"
+	"strings"
+)
+
 // The reasons of problems. They are stable, and serve as reasons of the Ready condition.
 const (
 	// ReasonInvalidSpec: a field is wrong. The route serves without that field if it can.
@@ -27,3 +32,16 @@ type Problem struct {
 
 // String returns the field and the message.
 func (p Problem) String() string { return p.Field + ": " + p.Message }
+
+// trafficFields are those of an HTTPScaledObject that its ScaledObject is not made from.
+var trafficFields = []string{
+	"metadata.", "spec.host", "spec.pathPrefixes", "spec.headers", "spec.timeouts",
+	"spec.coldStartTimeoutFailoverRef", "spec.sessionPersistence", "spec.maxConcurrencyPerPod",
+}
+
+// BearsOnScaling reports whether a ScaledObject made in spite of the problem could be wrong.
+// One host that matches nothing, say, is no reason to leave the others without a wake.
+func (p Problem) BearsOnScaling() bool {
+	return p.Reason == ReasonInvalidSpec &&
+		!slices.ContainsFunc(trafficFields, func(prefix string) bool { return strings.HasPrefix(p.Field, prefix) })
+}

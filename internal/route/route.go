@@ -55,6 +55,11 @@ type Route struct {
 	Claims []Claim
 	// SharedWith lists the namespaces whose routes may take requests from this one; "*" stands for all.
 	SharedWith []string
+
+	// faulty says that the resource has a wrong field, so it may mean more than Rules has.
+	faulty bool
+	// staticIndex is set when there are too many static rules to try one by one.
+	staticIndex *staticIndex
 }
 
 // Rule matches a request that has one of the hosts, one of the path prefixes

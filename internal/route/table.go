@@ -93,6 +93,11 @@ func (n *node) find(path string, headers Headers) *entry {
 			return e
 		}
 	}
+	return n.first(headers)
+}
+
+// first returns the first of the node's own entries whose headers match.
+func (n *node) first(headers Headers) *entry {
 	if n.index != nil {
 		return n.index.first(headers)
 	}
@@ -121,25 +126,4 @@ func hasAll(headers Headers, matches []HeaderMatch) bool {
 		}
 	}
 	return true
-}
-
-// MatchStatic returns the first static route that a request of this route matches, or nil.
-// It takes what Match takes, and does not allocate.
-func (r *Route) MatchStatic(host, escapedPath string, headers Headers) *Static {
-	if len(r.Static) == 0 {
-		return nil
-	}
-	host, path := ruleHost(host), escapedPath
-	if !isLowerCase(host) || !isClean(path) || !strings.HasPrefix(path, "/") {
-		var buffer requestBuffer
-		host, path = buffer.normalize(host, path)
-	}
-	for i := range r.Static {
-		for _, rule := range r.Static[i].Rules {
-			if rule.coversPath(path) && rule.coversHost(host) && hasAll(headers, rule.Headers) {
-				return &r.Static[i]
-			}
-		}
-	}
-	return nil
 }
