@@ -2,6 +2,7 @@ package relay
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
@@ -84,7 +85,7 @@ func (f *fixture) start() *fixture {
 	pool := upstream.NewPool(upstream.Options{ConnectTimeout: patience, TLS: func(string) *tls.Config {
 		return &tls.Config{InsecureSkipVerify: true}
 	}})
-	f.options.Log = slog.New(slog.DiscardHandler)
+	f.options.Log = cmp.Or(f.options.Log, slog.New(slog.DiscardHandler))
 	f.server = New(f, pool, f.options)
 	general := &http.Server{Handler: f, ConnState: ConnState, Protocols: new(http.Protocols),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {

@@ -100,7 +100,13 @@ func (f *forwarding) sendRequest() error {
 
 	buffer := socket.NewBuffer(len(c.rawHead) + headroom + len(body))
 	origin := http1.Origin{Client: c.head.Client, Host: c.head.Host, TLS: c.head.TLS}
-	sent, err := f.backend.Write(append(c.request.AppendHead(buffer.Bytes[:0], origin, f.attempt.SetOnRequest), body...))
+	out := append(c.request.AppendHead(buffer.Bytes[:0], origin, f.attempt.SetOnRequest), body...)
+	write := f.backend.Write
+	if whole {
+		_ = f.backend.SetReadDeadline(socket.Earliest(f.headDeadline(), f.started.Add(watchAfter)))
+		write = f.backend.Ask
+	}
+	sent, err := write(out)
 	buffer.Free()
 	switch {
 	case err != nil && sent == 0:

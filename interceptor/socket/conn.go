@@ -32,6 +32,7 @@ type Conn struct {
 	fillFunc    func(fd uintptr) bool
 	tryFillFunc func(fd uintptr)
 	fillErr     error
+	question    *question
 }
 
 // New takes over a connection.

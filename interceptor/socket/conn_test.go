@@ -1,0 +1,106 @@
+package socket
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func pair(t *testing.T) (*Conn, net.Conn) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	far, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	near, err := listener.Accept()
+	require.NoError(t, err)
+	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
+	return New(near.(*net.TCPConn)), far
+}
+
+func TestBufferGrowsForALongHeadAndShrinksForAWait(t *testing.T) {
+	conn, far := pair(t)
+	sent := bytes.Repeat([]byte("0123456"), ReadSize/2)
+	go func() { _, _ = far.Write(sent) }()
+	for len(conn.Buffered()) < len(sent) {
+		require.NoError(t, conn.Fill())
+	}
+	require.Equal(t, sent, conn.Buffered())
+
+	conn.Discard(len(sent) - 3)
+	require.ErrorIs(t, conn.TryFill(), ErrNoData)
+	assert.Equal(t, "456", string(conn.Buffered()))
+	assert.Len(t, conn.buffer.Bytes, 1<<smallestClass)
+	conn.Discard(3)
+	require.ErrorIs(t, conn.TryFill(), ErrNoData)
+	assert.Nil(t, conn.buffer)
+}
+
+func TestDeadlineNeverEndsAWaitEarly(t *testing.T) {
+	conn, far := pair(t)
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(time.Millisecond)))
+	moved := time.Now().Add(slack / 2)
+	require.NoError(t, conn.SetReadDeadline(moved))
+	require.True(t, IsTimeout(conn.Fill()))
+	assert.True(t, Passed(moved))
+
+	require.NoError(t, conn.SetReadDeadline(time.Time{}))
+	require.True(t, IsTimeout(conn.Within(time.Millisecond, conn.Fill)))
+	time.AfterFunc(10*time.Millisecond, func() { _, _ = far.Write([]byte("x")) })
+	require.NoError(t, conn.Fill())
+}
+
+func TestAskWritesEvenPastTheReadDeadline(t *testing.T) {
+	conn, far := pair(t)
+	go func() { _, _ = io.Copy(far, far) }()
+	_, err := conn.Ask([]byte("a"))
+	require.NoError(t, err)
+	require.NoError(t, conn.TryFill(), "Ask returns once the answer is there")
+
+	conn.Interrupt()
+	_, err = conn.Ask([]byte("b"))
+	require.NoError(t, err)
+	require.NoError(t, conn.SetReadDeadline(time.Time{}))
+	require.NoError(t, conn.Fill())
+	assert.Equal(t, "ab", string(conn.Buffered()))
+}
+
+func TestPipeThatWasNotEmptiedIsNotUsedAgain(t *testing.T) {
+	if !canSplice {
+		t.Skip("needs splice")
+	}
+	source, sender := pair(t)
+	broken, _ := pair(t)
+	sound, receiver := pair(t)
+	require.NoError(t, broken.Close())
+	pass := func(text string, to *Conn) error {
+		_, _ = io.WriteString(sender, text)
+		pipe, err := source.FillFor(to, minSplice)
+		require.NoError(t, err)
+		require.NotNil(t, pipe)
+		return to.WritePipe(pipe)
+	}
+	require.Error(t, pass("secret", broken))
+	require.NoError(t, pass("public", sound))
+	require.NoError(t, sound.Close())
+	received, err := io.ReadAll(receiver)
+	require.NoError(t, err)
+	assert.Equal(t, "public", string(received))
+}
+
+func TestBytesAreCopiedWhenPipesRunOut(t *testing.T) {
+	for pipe := takePipe(); pipe != nil; pipe = takePipe() {
+		defer pipe.free()
+	}
+	conn, far := pair(t)
+	_, _ = io.WriteString(far, "x")
+	pipe, err := conn.FillFor(conn, minSplice)
+	require.NoError(t, err)
+	assert.Nil(t, pipe)
+	assert.Equal(t, "x", string(conn.Buffered()))
+}
