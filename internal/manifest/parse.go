@@ -9,12 +9,13 @@ import (
 	"io"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -42,12 +43,16 @@ func parse(file string, text []byte) ([]object, []Problem) {
 		linesBefore += bytes.Count(part, []byte("\n")) + 1
 	}
 
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, d := range documents {
-		group.Go(func() error { d.decode(); return nil })
+	// A goroutine for each document would spend a tenth of its time growing its stack.
+	var group sync.WaitGroup
+	for share := range slices.Chunk(documents, len(documents)/runtime.GOMAXPROCS(0)+1) {
+		group.Go(func() {
+			for _, d := range share {
+				d.decode()
+			}
+		})
 	}
-	_ = group.Wait()
+	group.Wait()
 
 	var objects []object
 	for _, d := range documents {
