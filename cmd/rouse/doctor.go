@@ -17,13 +17,19 @@ type doctorCommand struct {
 	Kubectl kubectlFlags   `embed:""`
 }
 
+func (c *doctorCommand) Validate() error {
+	for _, line := range c.Header {
+		if !strings.Contains(line, ":") {
+			return fmt.Errorf("--header %q has no colon: write it as 'NAME: VALUE'", line)
+		}
+	}
+	return nil
+}
+
 func (c *doctorCommand) Run(ctx context.Context) error {
 	header := http.Header{}
 	for _, line := range c.Header {
-		name, value, ok := strings.Cut(line, ":")
-		if !ok {
-			return fmt.Errorf("--header %q has no colon: write it as 'NAME: VALUE'", line)
-		}
+		name, value, _ := strings.Cut(line, ":")
 		header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 	cluster, scope, err := c.Kubectl.connect(ctx)

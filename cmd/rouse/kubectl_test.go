@@ -22,3 +22,8 @@ func TestUnusableKubeconfigIsNamed(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestHeaderWithoutAColonIsAWrongFlag(t *testing.T) {
+	_, err := parse(newParser(&commands{}), []string{"doctor", "shop.test", "-H", "X-Tenant=blue"})
+	assert.ErrorContains(t, err, "--header")
+}
