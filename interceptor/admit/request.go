@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"net/http"
 	"sync"
 	"time"
 
@@ -195,7 +196,7 @@ func (r *request) logFailure(reason Reason, err error) {
 func (r *request) send(reason Reason) {
 	r.unhold()
 	r.record.Status, r.record.Reason = r.answer.Status, reason
-	if r.head.Method != "HEAD" {
+	if r.head.Method != http.MethodHead {
 		r.record.BodyBytes = int64(len(r.answer.Body))
 	}
 	r.ex.Answer(&r.answer)

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"rouse.example/rouse/interceptor/gate"
@@ -93,7 +94,7 @@ func (r *request) answerWithoutWaiting(now time.Time) bool {
 	case r.polling && (!waking || r.onFallback()):
 		r.endPoll()
 	case failure != nil:
-		r.fail(Reason(failure.Reason), failure)
+		r.fail(Reason(failure.Reason), errors.New(failure.Detail))
 	case waking && !r.onFallback() && r.showsPlaceholder():
 		r.miss()
 		r.respond(r.plan.route.Placeholder, Placeholder)

@@ -46,8 +46,6 @@ type Failure struct {
 	Detail string
 }
 
-func (f *Failure) Error() string { return f.Detail }
-
 // Reasons for a Failure.
 const (
 	ServiceNotFound = "service-not-found"
