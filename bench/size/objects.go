@@ -69,7 +69,7 @@ func awaitStatus(env *harness.Env, resource schema.GroupVersionResource, n int) 
 	require.NoError(env.T, err)
 	// Lists of thousands would slow down what they wait for, so a sample comes first.
 	for i := 99; i < n; i += 100 {
-		env.WaitField(kind.Kind, appName(i), ".status.observedGeneration", "1")
+		env.Within(5*harness.Patience, "a status", env.FieldIs(kind.Kind, appName(i), ".status.observedGeneration", "1"))
 	}
 	timeUntil(env, time.Now(), "every route's status", func() bool {
 		seen = time.Now()

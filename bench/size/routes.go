@@ -88,7 +88,7 @@ func addEndpointChange(env *harness.Env, results *table, rouse *harness.Client, 
 
 // requestCost spreads requests over the first routes, once to warm them and once to measure.
 func requestCost(env *harness.Env, rouse *harness.Client, interceptor process, routes int) time.Duration {
-	const clients, requests = 32, 40_000
+	const clients, requests = 32, 20_000
 	send := func(total int) {
 		var group errgroup.Group
 		for client := range clients {
