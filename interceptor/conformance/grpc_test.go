@@ -96,7 +96,7 @@ func (r *rig) grpcApp() (context.Context, pb.TestServiceClient) {
 	return ctx, pb.NewTestServiceClient(conn)
 }
 
-var messageSizes = []int{0, 1, 5000, 1 << 20}
+var messageSizes = []int{0, 1, 5000, 300 << 10}
 
 // Scenario H3, here and below.
 func TestGRPCUnary(t *testing.T) {

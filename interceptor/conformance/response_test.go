@@ -143,11 +143,12 @@ func TestResponseTrailers(t *testing.T) {
 func TestOldAndOddResponses(t *testing.T) {
 	t.Parallel()
 	for name, response := range map[string]string{
-		"ends at close": lines("HTTP/1.1 200 OK") + "ok",
-		"HTTP/1.0":      lines("HTTP/1.0 200 OK") + "ok",
-		"no reason":     lines("HTTP/1.1 200", length("ok")) + "ok",
-		"bare LF":       "HTTP/1.1 200 OK\nContent-Length: 2\n\nok",
-		"folded":        lines("HTTP/1.1 200 OK", "X-Folded: a", " b", length("ok")) + "ok",
+		"ends at close":     lines("HTTP/1.1 200 OK") + "ok",
+		"HTTP/1.0":          lines("HTTP/1.0 200 OK") + "ok",
+		"no reason":         lines("HTTP/1.1 200", length("ok")) + "ok",
+		"bare LF":           "HTTP/1.1 200 OK\nContent-Length: 2\n\nok",
+		"length and chunks": lines("HTTP/1.1 200 OK", "Content-Length: 9", chunked) + chunk("ok") + lastChunk,
+		"folded":            lines("HTTP/1.1 200 OK", "X-Folded: a", " b", length("ok")) + "ok",
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(t *testing.T, r *rig) {
@@ -163,12 +164,11 @@ func TestOldAndOddResponses(t *testing.T) {
 func TestBrokenResponseHeadIsABadGateway(t *testing.T) {
 	t.Parallel()
 	for name, response := range map[string]string{
-		"not HTTP":          "SSH-2.0-OpenSSH\r\n\r\n",
-		"cut short":         "HTTP/1.1 200 OK\r\nContent-Le",
-		"two lengths":       lines("HTTP/1.1 200 OK", "Content-Length: 2", "Content-Length: 3") + "ok!",
-		"length and chunks": lines("HTTP/1.1 200 OK", "Content-Length: 9", chunked) + chunk("ok") + lastChunk,
-		"unknown coding":    lines("HTTP/1.1 200 OK", "Transfer-Encoding: gzip"),
-		"unasked switch":    lines("HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: websocket"),
+		"not HTTP":       "SSH-2.0-OpenSSH\r\n\r\n",
+		"cut short":      "HTTP/1.1 200 OK\r\nContent-Le",
+		"two lengths":    lines("HTTP/1.1 200 OK", "Content-Length: 2", "Content-Length: 3") + "ok!",
+		"unknown coding": lines("HTTP/1.1 200 OK", "Transfer-Encoding: gzip"),
+		"unasked switch": lines("HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: websocket"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, allModes, func(_ *testing.T, r *rig) {

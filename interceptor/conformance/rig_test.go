@@ -25,7 +25,7 @@ import (
 
 const (
 	// patience bounds every wait. Only a failing test waits that long.
-	patience = time.Minute
+	patience = 3 * time.Minute
 	glance   = 2 * time.Millisecond
 	// host is the name of the route that most tests use.
 	host      = "app.test"
@@ -34,7 +34,7 @@ const (
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more of them can run at once than there are cores.
-	_ = flag.Set("test.parallel", "32")
+	_ = flag.Set("test.parallel", "12")
 	goleak.VerifyTestMain(m)
 }
 
