@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rouse.example/rouse/e2e/harness"
+	"rouse.example/rouse/internal/scaling"
 )
 
 const (
@@ -96,29 +97,26 @@ func TestSurge(t *testing.T) {
 			assert.Empty(t, traffic.Stop().Failed)
 			assert.Equal(t, []int{0, 1}, history.Values())
 		},
-		"per-pod cap": func(t *testing.T, env *harness.Env) { surgeCapped(t, env, rouse) },
+		"per-pod cap":            func(t *testing.T, env *harness.Env) { surgeCapped(t, env, rouse) },
+		"backlog of a slow wake": func(t *testing.T, env *harness.Env) { surgeBacklog(t, env, rouse) },
 	})
+}
 
-	t.Run("backlog of a slow wake", func(t *testing.T) {
-		env := env.For(t)
-		env.Deploy(harness.App{Name: "slow", StartDelay: 3 * time.Second})
-		env.Route("slow", "replicas: {max: 2}\nscalingMetric: {concurrency: {targetValue: 10}}")
-		scalingWaitKnown(env, "slow")
-		answered := make([]time.Time, 300)
-		var clients sync.WaitGroup
-		for i := range answered {
-			clients.Go(func() {
-				assert.NoError(t, rouse.Get("slow.test", "/").Check())
-				answered[i] = time.Now()
-			})
-		}
-		clients.Wait()
-		if took := slices.MaxFunc(answered, time.Time.Compare).Sub(slices.MinFunc(answered, time.Time.Compare)); took > 600*time.Millisecond {
-			t.Skipf("the pod took %s to clear the backlog, which is close to a sustained load", took)
-		}
-		env.WaitAsleep("slow")
-		assert.False(t, surged(env, "Deployment slow"))
-	})
+// surgeBacklog holds that neither surge nor the HPA starts a pod for requests that wait for the first.
+// How soon that pod clears them depends on the machine, so the scaler's tests take it from there.
+func surgeBacklog(t *testing.T, env *harness.Env, rouse *harness.Rouse) {
+	t.Helper()
+	const held = 100
+	env.Deploy(harness.App{Name: "slow", StartDelay: time.Hour})
+	env.Route("slow", "scalingMetric: {concurrency: {targetValue: 10}}")
+	scalingWaitKnown(env, "slow")
+	history := env.WatchReplicas("Deployment", "slow")
+	for range held {
+		rouse.GetLater("slow.test", "/")
+	}
+	scalingWaitDemand(env, "slow", "held for a whole period of the HPA", func(r scaling.RouteDemand) bool { return r.Concurrency >= held-1 })
+	env.WaitField("HorizontalPodAutoscaler", "keda-hpa-slow", ".status.currentMetrics[0].external.current.averageValue", "10")
+	assert.Equal(t, []int{0, 1}, history.Values())
 }
 
 // surgeCapped holds that what waits behind a cap is demand, and that new pods take it.

@@ -37,14 +37,20 @@ func scalingWaitKnown(env *harness.Env, name string) {
 	env.T.Helper()
 	// Not Active=False: KEDA's reconciler can overwrite what its first poll wrote.
 	env.WaitCondition("ScaledObject", name, "Ready", "True", "")
-	env.Eventually(name+" to be idle", func() error {
+	scalingWaitDemand(env, name, "idle", func(r scaling.RouteDemand) bool { return r.Verdict == scaling.Idle })
+}
+
+// scalingWaitDemand waits until every operator has a route's demand in some state.
+func scalingWaitDemand(env *harness.Env, name, state string, is func(scaling.RouteDemand) bool) {
+	env.T.Helper()
+	env.Eventually(name+" to be "+state, func() error {
 		for _, pod := range env.Pods(harness.OperatorPods) {
 			body, err := env.PodGet(pod.Name, 2223, "routes")
 			var snapshot scaling.Snapshot
 			if err := errors.Join(err, json.Unmarshal([]byte(body), &snapshot)); err != nil {
 				return err
 			}
-			if !slices.ContainsFunc(snapshot.Routes, func(r scaling.RouteDemand) bool { return r.Name == name && r.Verdict == scaling.Idle }) {
+			if !slices.ContainsFunc(snapshot.Routes, func(r scaling.RouteDemand) bool { return r.Name == name && is(r) }) {
 				return fmt.Errorf("%s says %s", pod.Name, body)
 			}
 		}

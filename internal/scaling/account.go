@@ -11,6 +11,8 @@ const (
 	// sustain is how long a load must last. Half a tick on top of the second
 	// keeps the number of reports that it spans the same under jitter.
 	sustain = time.Second + demand.Tick/2
+	// backlogMemory is how long a backlog stays in the mean, the time to clear it included.
+	backlogMemory = Averaging + 2*sustain
 	// missMemory is how long a route stays starved after a request was turned away.
 	missMemory = time.Second
 	// refusalMemory outlasts the longest pause between two dials of a pod.
@@ -31,6 +33,8 @@ type account struct {
 	moments
 	refused bool
 	busy    window
+	// piledUp is when the open requests were last all held, not counting the present.
+	piledUp time.Time
 }
 
 // definition is one resource's view of an account.
@@ -119,8 +123,14 @@ func (a *account) lastActive(now time.Time) time.Time {
 	return a.active
 }
 
+func (a *account) allHeld() bool { return a.held > 0 && a.held == a.open }
+
 func (a *account) starved(now time.Time) bool {
-	return a.held > 0 && a.held == a.open || now.Sub(a.missed) < missMemory
+	return a.allHeld() || now.Sub(a.missed) < missMemory
+}
+
+func (a *account) backlogged(now time.Time) bool {
+	return a.allHeld() || now.Sub(a.piledUp) < backlogMemory
 }
 
 // observe brings the sustained loads up to date, and reports whether one is more than a replica's.

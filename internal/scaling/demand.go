@@ -50,6 +50,8 @@ type Demand struct {
 
 	// Mean is the concurrency over Averaging and the rate over the route's window.
 	Mean Load
+	// Backlog says that the mean concurrency includes a time in which no pod served.
+	Backlog bool
 	// Sustained is the least load of about the last second, and 0 unless a pod
 	// served throughout: the backlog of a wake proves nothing.
 	Sustained Load
@@ -86,9 +88,15 @@ func (d *Demand) Verdict(now time.Time, within time.Duration) Verdict {
 }
 
 // Remembered is the load to give an autoscaler that works beside Surge. The mean
-// alone lags behind a burst, and would take the new replicas away again.
-func (d *Demand) Remembered() Load {
-	return Load{max(d.Mean.Concurrency, d.Peak.Concurrency), max(d.Mean.Rate, d.Peak.Rate)}
+// alone lags behind a burst, and would take the new replicas away again. A mean
+// with a backlog in it may keep the current replicas but adds none: one pod may
+// clear it at once, and the HPA would act on it for its whole scale-down window.
+func (d *Demand) Remembered(current int) Load {
+	concurrency := d.Mean.Concurrency
+	if d.Backlog && d.Route != nil {
+		concurrency = min(concurrency, float64(d.Route.Scaling.Concurrency)*float64(max(current, 1)))
+	}
+	return Load{max(concurrency, d.Peak.Concurrency), max(d.Mean.Rate, d.Peak.Rate)}
 }
 
 // Surge returns the replicas that the HPA would reach if the sustained load went
@@ -111,8 +119,7 @@ func (d *Demand) Replicas(now time.Time, current int, workload *route.Workload) 
 		return max(current, workload.MinReplicas)
 	case Active:
 	}
-	// What was held during a wake is part of the mean, which may keep replicas but adds none.
-	keep := min(float64(current), math.Ceil(d.need(d.Remembered())))
+	keep := min(float64(current), math.Ceil(d.need(d.Remembered(current))))
 	byRate := math.Ceil(d.need(Load{Rate: d.Mean.Rate}))
 	wanted := int(min(max(keep, byRate), float64(workload.MaxReplicas)))
 	if raised := d.Surge(current, workload.MaxReplicas); raised > current {

@@ -119,7 +119,7 @@ func (l *Ledger) demand(now time.Time, key route.Key, a *account, def *definitio
 	}
 	d := l.common(now, a, unreported)
 	d.Route, d.Refused, d.LastWake = def.route, a.refused, a.wake
-	d.Mean.Rate, d.Sustained = def.rate(now), def.sustained
+	d.Mean.Rate, d.Sustained, d.Backlog = def.rate(now), def.sustained, a.backlogged(now)
 	d.Peak = Load{def.peakConcurrency.within(now, PeakMemory), def.peakRate.within(now, PeakMemory)}
 	if def.invalid || a.visible().invalid {
 		// The interceptors may be counting nothing for it.

@@ -153,7 +153,7 @@ func TestSteadyConcurrencyReadsExactlyAtAnyMoment(t *testing.T) {
 		time.Sleep(Averaging + time.Second)
 		for range 200 {
 			time.Sleep(93 * time.Millisecond)
-			require.Equal(b.t, Load{Concurrency: 20}, Load{Concurrency: b.demand("shop").Remembered().Concurrency})
+			require.Equal(b.t, Load{Concurrency: 20}, Load{Concurrency: b.demand("shop").Remembered(1).Concurrency})
 			require.InDelta(b.t, 20, b.ledger.Total(time.Now()).Mean.Concurrency, 0)
 		}
 	})
@@ -474,7 +474,7 @@ func TestSurgeNeedsASecondOfLoadWhileAPodServes(t *testing.T) {
 					require.EqualValues(b.t, test.want, replicas.Load())
 					require.Zero(b.t, d.Surge(0, 30), "surge never wakes")
 					require.Equal(b.t, 40, d.Surge(40, 30), "surge never lowers")
-					require.GreaterOrEqual(b.t, int(math.Ceil(d.need(d.Remembered()))), test.want, "the HPA's value supports it")
+					require.GreaterOrEqual(b.t, int(math.Ceil(d.need(d.Remembered(1)))), test.want, "the HPA's value supports it")
 				})
 			}
 		})
@@ -533,6 +533,6 @@ func FuzzRecord(f *testing.F) {
 		}
 		d := ledger.Demand(now, route.InterceptorRoute, key("shop"))
 		require.Equal(t, Idle, d.Verdict(now, poll), "nothing of a past instance stays")
-		require.Zero(t, d.Remembered())
+		require.Zero(t, d.Remembered(1))
 	})
 }

@@ -192,6 +192,9 @@ func (l *Ledger) update(now time.Time, p *peer, key route.Key, next *share) {
 		return
 	}
 	wasActive, wasStarved, wasHolding, wasRefused := a.lastActive(now), a.starved(now), a.held > 0, a.refused
+	if a.allHeld() {
+		a.piledUp = now
+	}
 	a.replace(old, next)
 	var news News
 	if a.observe(now) {

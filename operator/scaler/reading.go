@@ -105,7 +105,7 @@ func (r *reading) value(m metric, surging bool) float64 {
 	}
 	load := r.demand.Mean
 	if surging && surge.Drives(r.object, r.route) {
-		load = r.demand.Remembered()
+		load = r.demand.Remembered(r.replicas)
 	}
 	value := load.Concurrency
 	if m.isRate {

@@ -298,6 +298,44 @@ func TestBurstScalesInOneStepAndFallsOnlyWithTheHPAsWindow(t *testing.T) {
 	}
 }
 
+func TestBacklogOfASlowWakeStartsNoExtraPod(t *testing.T) {
+	for _, startIn := range []time.Duration{3 * time.Second, time.Minute} {
+		for offset := time.Duration(0); offset < hpaPeriod; offset += 3700 * time.Millisecond {
+			inWorld(t, func(w *world) {
+				in, cart := w.oneOfEach(newRoute("cart"), func(a *app) { a.startIn, a.unwatched = startIn, offset > hpaPeriod/2 })
+				w.pass(offset)
+				for i := range 1000 {
+					w.send(in, "cart", time.Duration(i)*800*time.Microsecond)
+				}
+				w.pass(startIn + time.Minute)
+				require.Equal(w.t, []string{"keda 1"}, cart.history())
+			})
+		}
+	}
+}
+
+func TestHPAScalesOnSpikesOnceTheBacklogIsPast(t *testing.T) {
+	inWorld(t, func(w *world) {
+		in, cart := w.oneOfEach(newRoute("cart"))
+		for range 20 {
+			w.clients(in, "cart", 110, 500*time.Millisecond, time.Millisecond)
+			w.pass(3 * time.Second)
+		}
+		require.Equal(w.t, []string{"keda 1", "hpa 2"}, cart.history())
+	})
+}
+
+func TestHeldRequestsKeepTheReplicasWhileNoPodIsReady(t *testing.T) {
+	inWorld(t, func(w *world) {
+		in, cart := w.oneOfEach(newRoute("cart"))
+		w.clients(in, "cart", 50, time.Second, time.Hour)
+		w.pass(time.Minute)
+		w.locked(func() { cart.setPods(0) })
+		w.pass(2 * hpaWindow)
+		require.Equal(w.t, []string{"keda 1", "surge 5"}, cart.history())
+	})
+}
+
 func TestSurgeReassertsWhatAWakeHasOverwritten(t *testing.T) {
 	inWorld(t, func(w *world) {
 		in, cart := w.oneOfEach(newRoute("cart"))
