@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/assert"
 
 	"rouse.example/rouse/e2e/harness"
 )
@@ -21,6 +21,7 @@ func (b *bench) burst(runs int) {
 		return last
 	}
 	var t table
+	defer t.print("200 clients from zero, 1 s requests, target 10, max 20")
 	for run := range runs {
 		floor, name := fmt.Sprint("burst-floor-", run), fmt.Sprint("burst-", run)
 		b.Deploy(harness.App{Name: floor, CloseAtSIGTERM: true})
@@ -33,6 +34,7 @@ func (b *bench) burst(runs int) {
 		history := b.sleeper(harness.App{Name: name}, "replicas: {max: 20}\nscalingMetric: {concurrency: {targetValue: 10}}")
 		started, began = b.pods.expect(name), anyMoment()
 		traffic := b.rouse.Send(harness.Load{Host: name + ".test", Target: "/?delay=1s", Clients: clients, Pause: time.Nanosecond})
+		defer traffic.Stop() // After a failure it must not load the next row.
 		t.add("rouse: until replicas: 1", history.Wait(1, began).At.Sub(began))
 		t.add("rouse: until replicas: 20", history.Wait(replicas, began).At.Sub(began))
 		t.add("rouse: until all answer", lastOf(started).Sub(began))
@@ -42,7 +44,7 @@ func (b *bench) burst(runs int) {
 		before := traffic.Report().Pods
 		b.WaitAnswers(traffic, sample)
 		served := traffic.Report().Pods
-		require.Empty(b.T, traffic.Stop().Failed)
+		assert.Empty(b.T, traffic.Stop().Failed)
 		for pod := range served {
 			served[pod] -= before[pod]
 		}
@@ -51,5 +53,4 @@ func (b *bench) burst(runs int) {
 		t.note("replicas went %v; %d pods then served, %d to %d requests each", history.Values(), len(shares), shares[0], shares[len(shares)-1])
 		b.retire(name)
 	}
-	t.print("200 clients from zero, 1 s requests, target 10, max 20")
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stretchr/testify/require"
+	"github.com/stretchr/testify/assert"
 
 	"rouse.example/rouse/e2e/harness"
 )
@@ -15,16 +15,18 @@ func (b *bench) startLightTraffic(length time.Duration) func() {
 	history := b.sleeper(harness.App{Name: "light"}, "scaledownPeriod: 30\nscaledObject: {pollingInterval: 15}")
 	b.rouse.WaitOK("light.test", "/")
 	return func() {
-		requests, cold := 0, 0
-		for end := time.Now().Add(length); time.Now().Before(end); requests++ {
+		requests, cold, failed := 0, 0, 0
+		for end := time.Now().Add(length); time.Now().Before(end) && b.T.Context().Err() == nil; requests++ {
 			time.Sleep(5 * time.Second)
 			response := b.rouse.Get("light.test", "/?delay=5ms")
-			require.NoError(b.T, response.Check())
+			if !assert.NoError(b.T, response.Check()) {
+				failed++
+			}
 			if response.Cold {
 				cold++
 			}
 		}
-		fmt.Printf("\nOne 5 ms request every 5 s, cooldown 30 s, for %s\n  %d needless cold starts in %d requests; replicas went %v\n",
-			length, cold, requests, history.Values())
+		fmt.Printf("\nOne 5 ms request every 5 s, cooldown 30 s, for %s\n  %d needless cold starts and %d failures in %d requests; replicas went %v\n",
+			length, cold, failed, requests, history.Values())
 	}
 }

@@ -1,9 +1,11 @@
 // Cluster times wakes and bursts on a real Kubernetes with KEDA. Each is set
 // beside the floor: scaling by hand, and polling a pod's port as soon as the API
-// shows its IP. It wants the project's own cluster to itself.
+// shows its IP. It wants the project's own cluster to itself, started with
+// CLUSTER_STOCK_LIMITS=1, as `make bench-cluster` does.
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -19,7 +21,6 @@ type options struct {
 	Runs         int           `help:"Runs of each row, in the place of its own number."`
 	Light        time.Duration `default:"4m" help:"Length of the light traffic, which goes on beside the other rows."`
 	Many         int           `default:"100" help:"Number of routes that wake at once."`
-	KEDADefaults bool          `name:"keda-defaults" default:"true" negatable:"" help:"Restart KEDA with its default rate limit for the run."`
 	Interceptors int           `default:"1" help:"Replicas of the interceptor."`
 	Operators    int           `default:"1" help:"Replicas of the operator."`
 }
@@ -43,9 +44,6 @@ func main() {
 	harness.Main("cluster", func(t harness.T) {
 		env := harness.Serial(t)
 		env.NeedsNode("it polls pods' ports")
-		if o.KEDADefaults {
-			useKEDADefaults(env)
-		}
 		b := &bench{Env: env, pods: watchPods(env)}
 		// The chart's own CPU requests: the harness's are too small to get a fair share of a busy node.
 		b.rouse = env.Install("interceptor.replicas.min="+strconv.Itoa(o.Interceptors), "scaler.replicas="+strconv.Itoa(o.Operators),
@@ -54,7 +52,10 @@ func main() {
 		var beside sync.WaitGroup
 		defer beside.Wait()
 		if slices.Contains(o.Rows, "light") {
-			beside.Go(b.startLightTraffic(o.Light))
+			attempt("light", func() {
+				send := b.startLightTraffic(o.Light)
+				beside.Go(func() { attempt("light", send) })
+			})
 		}
 		const startUp = 1500 * time.Millisecond
 		for _, row := range []struct {
@@ -70,12 +71,27 @@ func main() {
 			}},
 			{"falling-asleep", func() { b.fallingAsleep(runs(7)) }},
 			{"new-route", func() { b.newRoute(runs(5)) }},
-			{"burst", func() { b.burst(runs(1)) }},
+			{"burst", func() { b.burst(runs(3)) }},
 			{"many", func() { b.manyWakes(o.Many) }},
 		} {
-			if slices.Contains(o.Rows, row.name) {
-				row.measure()
+			if slices.Contains(o.Rows, row.name) && t.Context().Err() == nil {
+				attempt(row.name, row.measure)
 			}
 		}
 	})
+}
+
+// attempt measures a row in a goroutine of its own, which a failure ends. The
+// other rows go on, and the program exits with status 1 after them.
+func attempt(row string, measure func()) {
+	finished := false
+	var running sync.WaitGroup
+	running.Go(func() {
+		measure()
+		finished = true
+	})
+	running.Wait()
+	if !finished {
+		fmt.Printf("\nFAILED: the row %q stopped early; any figures of it are from the runs before that\n", row)
+	}
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -22,11 +24,12 @@ type wake struct {
 	started                func() start
 	pushes                 grpc.ServerStreamingClient[externalscaler.IsActiveResponse]
 	sent, pushed, answered time.Time
+	pushErr, answerErr     error
 }
 
 // manyWakes sends one request to each of n sleeping routes at the same moment.
 func (b *bench) manyWakes(n int) {
-	address := net.JoinHostPort(b.Field("Service", harness.Operator, ".spec.clusterIP"), "9090")
+	address := net.JoinHostPort(b.Pods(harness.OperatorPods)[0].Status.PodIP, "9090")
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(b.T, err)
 	defer conn.Close()
@@ -48,31 +51,41 @@ func (b *bench) manyWakes(n int) {
 	}
 	time.Sleep(5 * time.Second) // KEDA's rate limit recovers from the set-up.
 
-	var group errgroup.Group
+	// Closing the connection ends the wait for a push that never comes.
+	defer time.AfterFunc(harness.Patience, func() { _ = conn.Close() }).Stop()
+	var running sync.WaitGroup
 	for _, w := range wakes {
-		group.Go(func() error {
-			_, err := w.pushes.Recv()
+		running.Go(func() {
+			_, w.pushErr = w.pushes.Recv()
 			w.pushed = time.Now()
-			return err
-		})
-		group.Go(func() error {
-			w.sent = time.Now()
-			response := b.rouse.Get(w.name+".test", "/")
-			w.answered = time.Now()
-			return response.Check()
 		})
 	}
-	require.NoError(b.T, group.Wait())
+	for _, w := range wakes {
+		running.Go(func() {
+			w.sent = time.Now()
+			response := b.rouse.Get(w.name+".test", "/")
+			w.answered, w.answerErr = time.Now(), response.Check()
+		})
+	}
+	running.Wait()
 
 	var t table
+	defer t.print(fmt.Sprintf("%d wakes at once", n))
 	for _, w := range wakes {
+		if !assert.NoError(b.T, errors.Join(w.pushErr, w.answerErr), w.name) {
+			t.note("FAILED: %s, which is left out above", w.name)
+			continue
+		}
 		woken, pod := w.history.Wait(1, w.sent).At, w.started()
+		// The controller manager has a rate limit too, and writes the slices under it.
+		reachable := b.pods.reachable(pod)
 		t.add("request until its answer", w.answered.Sub(w.sent))
 		t.add("  rouse: request until the push", w.pushed.Sub(w.sent))
 		t.add("  KEDA: then until replicas: 1", woken.Sub(w.pushed))
 		t.add("  cluster: then until the pod's port answers", pod.answered.Sub(woken))
-		t.add("  rouse: then until the client has its answer", w.answered.Sub(pod.answered))
-		t.add("rouse adds", w.pushed.Sub(w.sent)+w.answered.Sub(pod.answered))
+		t.add("  cluster: then until an EndpointSlice lists it", reachable.Sub(pod.answered))
+		t.add("  rouse: then until the client has its answer", lag(reachable, w.answered))
+		t.add("rouse adds", w.pushed.Sub(w.sent)+lag(reachable, w.answered))
+		t.add("rouse adds, with the wait for the slice", w.pushed.Sub(w.sent)+lag(pod.answered, w.answered))
 	}
-	t.print(fmt.Sprintf("%d wakes at once", n))
 }

@@ -48,6 +48,7 @@ func (b *bench) coldRequest(title string, app harness.App, runs int) {
 	floorHistory := b.WatchReplicas("Deployment", floor.Name)
 
 	var t table
+	defer t.print(title)
 	for range runs {
 		started, began := b.pods.expect(floor.Name), anyMoment()
 		b.scaleByHand(floor.Name, 1)
@@ -62,51 +63,63 @@ func (b *bench) coldRequest(title string, app harness.App, runs int) {
 		require.NoError(b.T, response.Check())
 		require.True(b.T, response.Cold)
 		woken, pod := history.Wait(1, began).At, started()
-		admission := began.Add(response.Took).Sub(pod.answered)
+		admission := lag(pod.answered, began.Add(response.Took))
 		t.add(total, response.Took)
 		t.add("  request until replicas: 1", woken.Sub(began))
 		t.add("  then until the API shows the pod's IP", pod.addressed.Sub(woken))
 		t.add("  then until its port answers", pod.answered.Sub(pod.addressed))
 		t.add("  then until the client has its answer", admission)
+		t.add("    of which until an EndpointSlice lists the pod", b.pods.reachable(pod).Sub(pod.answered))
 		t.add("rouse and KEDA add, by these stages", woken.Sub(began)-byHand+admission)
 		b.WaitAsleep(app.Name)
 	}
 	t.note("over the floor's median: the median by %s, the slowest by %s",
 		ms(t.median(total)-t.median(floorTotal)), ms(t.worst(total)-t.median(floorTotal)))
-	t.print(title)
+	t.note("the slowest over the floor's slowest: %s", ms(t.worst(total)-t.worst(floorTotal)))
+	b.retire(app.Name)
 }
 
 // fallingAsleep sends a request the moment that replicas: 0 shows, while the pod is still listed.
 func (b *bench) fallingAsleep(runs int) {
-	history := b.sleeper(harness.App{Name: "drowsy"}, sleepsAtOnce)
+	// The cooldown lets each pod turn ready before it is stopped.
+	history := b.sleeper(harness.App{Name: "drowsy"}, "scaledownPeriod: 5")
 	b.rouse.WaitOK("drowsy.test", "/")
+	woken := history.Wait(1, time.Time{}).At
 	var t table
+	defer t.print("Request just as the app is put to sleep")
 	for range runs {
-		asleep := history.Wait(0, time.Now()).At
+		asleep := history.Wait(0, woken).At
 		began := time.Now()
 		response := b.rouse.Get("drowsy.test", "/")
 		require.NoError(b.T, response.Check())
-		t.add("request until replicas: 1", history.Wait(1, asleep).At.Sub(began))
-		t.add("request until its answer", response.Took)
-		b.WaitReplicas("drowsy", 1)
+		woken = history.Wait(1, asleep).At
+		t.add("request until replicas: 1", woken.Sub(began))
+		if response.Cold {
+			t.add("request until its answer, after a wake", response.Took)
+		} else {
+			t.add("request until its answer, with no wait for a wake", response.Took)
+		}
 	}
-	b.WaitAsleep("drowsy")
-	t.print("Request just as the app is put to sleep")
+	b.retire("drowsy")
 }
 
 // newRoute sends requests from the moment that a route is applied, and once it is said to be ready.
 func (b *bench) newRoute(runs int) {
 	var t table
+	defer t.print("Request right after the route was created")
 	for run := range 2 * runs {
 		name := fmt.Sprint("new-", run)
 		b.Deploy(harness.App{Name: name, CloseAtSIGTERM: true})
 		history, applied := b.WatchReplicas("Deployment", name), time.Now()
 		b.Route(name, "")
 		if run%2 == 0 {
-			for b.rouse.Get(name+".test", "/").Status == http.StatusNotFound {
+			response := b.rouse.Get(name+".test", "/")
+			for response.Status == http.StatusNotFound && time.Since(applied) < harness.Patience {
 				time.Sleep(time.Millisecond)
+				response = b.rouse.Get(name+".test", "/")
 			}
-			t.add("kubectl apply until replicas: 1, with KEDA's set-up", history.Wait(1, applied).At.Sub(applied))
+			require.NoError(b.T, response.Check())
+			t.add("apply until replicas: 1, with KEDA's set-up", history.Wait(1, applied).At.Sub(applied))
 		} else {
 			b.WaitCondition("HTTPScaledObject", name, "Ready", "True", "")
 			began := time.Now()
@@ -115,7 +128,6 @@ func (b *bench) newRoute(runs int) {
 		}
 		b.retire(name)
 	}
-	t.print("Request right after the route was created")
 }
 
 // retire removes an app's route and pods.
