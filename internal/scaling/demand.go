@@ -102,11 +102,18 @@ func (d *Demand) Remembered(current int) Load {
 // Surge returns the replicas that the HPA would reach if the sustained load went
 // on, at most limit. It never returns less than current, and never wakes a workload.
 func (d *Demand) Surge(current, limit int) int {
-	need := d.need(d.Sustained)
-	if current == 0 || need <= float64(current)*(1+tolerance) {
+	if d.need(d.Sustained) <= float64(current)*(1+tolerance) {
 		return current
 	}
-	return max(current, int(min(math.Ceil(need), float64(limit))))
+	return d.TopUp(current, limit)
+}
+
+// TopUp is Surge without the HPA's tolerance, for a raise that has fallen just short.
+func (d *Demand) TopUp(current, limit int) int {
+	if current == 0 {
+		return 0
+	}
+	return max(current, int(min(math.Ceil(d.need(d.Sustained)), float64(limit))))
 }
 
 // Replicas stands in for KEDA, the HPA and surge together, where there is no

@@ -429,6 +429,15 @@ func TestSurgeNeedsASecondOfLoadWhileAPodServes(t *testing.T) {
 			hold(m, 200, time.Second)
 			time.Sleep(1600 * time.Millisecond)
 		}, 20},
+		"clients that pause together": {byConcurrency, func(m *demand.Meter) {
+			time.Sleep(30 * time.Millisecond) // The pauses fall between two ticks.
+			times(3, func() {
+				begin(m, 200)
+				time.Sleep(980 * time.Millisecond)
+				end(m, 200)
+				time.Sleep(20 * time.Millisecond)
+			})
+		}, 20},
 		"a lasting queue behind a cap": {byConcurrency, func(m *demand.Meter) {
 			begin(m, 40)
 			hold(m, 110, 2*time.Second)

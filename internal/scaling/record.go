@@ -18,7 +18,7 @@ type instant struct {
 type share struct {
 	demand.Sample
 	instant
-	// concurrency and perSecond are the means since the sample before.
+	// concurrency and perSecond are the levels since the sample before.
 	concurrency, perSecond float64
 	moments
 }
@@ -103,6 +103,9 @@ func (l *Ledger) recordSample(p *peer, current instant, sample *demand.Sample, b
 		// Booked over the ledger's own interval, a steady load reads exactly.
 		requestSeconds = next.concurrency * current.at.Sub(from.at).Seconds()
 	}
+	// Clients that a wake has released together pause together between two
+	// requests. Such a dip within one report is no end of their load.
+	next.concurrency = max(next.concurrency, float64(min(previous.Open, sample.Open)))
 	l.all.book(from.at, current.at, requestSeconds, 0)
 	if a := l.accounts[key]; a != nil {
 		a.book(from.at, current.at, requestSeconds, arrivals)

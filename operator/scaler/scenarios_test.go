@@ -336,6 +336,20 @@ func TestHeldRequestsKeepTheReplicasWhileNoPodIsReady(t *testing.T) {
 	})
 }
 
+func TestSurgeTopsUpOnlyAFreshRaise(t *testing.T) {
+	inWorld(t, func(w *world) {
+		in, cart := w.oneOfEach(newRoute("cart"), func(a *app) { a.object.MaxReplicas = 30 })
+		for _, clients := range []int{190, 10} {
+			w.clients(in, "cart", clients, 10*time.Second, time.Minute)
+			w.pass(2 * time.Second)
+		}
+		w.pass(6 * time.Second)
+		w.clients(in, "cart", 10, 10*time.Second, time.Minute)
+		w.pass(3 * time.Second)
+		require.Equal(w.t, []string{"keda 1", "surge 19", "surge 20"}, cart.history())
+	})
+}
+
 func TestSurgeReassertsWhatAWakeHasOverwritten(t *testing.T) {
 	inWorld(t, func(w *world) {
 		in, cart := w.oneOfEach(newRoute("cart"))

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -28,6 +29,9 @@ const (
 	raiseTimeout = 10 * time.Second
 	// A workload is left alone for a while after each attempt, as the cache may be behind.
 	pause, pauseAfterFailure = 500 * time.Millisecond, 10 * time.Second
+	// topUp is how long a raise may be corrected by less than the HPA's tolerance. It
+	// rests on the lowest load of a second, and the HPA would never go from 19 to 20.
+	topUp = 5 * time.Second
 )
 
 // Cluster is what surge reads of the cluster. It must answer from memory.
@@ -54,13 +58,15 @@ type Surge struct {
 	start func(func(context.Context))
 	// busy holds the ScaledObjects that are being raised or left alone.
 	busy map[route.Key]bool
+	// raised holds when a ScaledObject's workload was raised, until the next raise after topUp.
+	raised map[route.Key]time.Time
 }
 
 // New returns a Surge that does nothing until it is run.
 func New(ledger *scaling.Ledger, cluster Cluster, scales scale.ScalesGetter, mapper meta.RESTMapper, log *slog.Logger) *Surge {
 	s := &Surge{
 		ledger: ledger, cluster: cluster, scales: scales, mapper: mapper, log: log,
-		slots: semaphore.NewWeighted(maxRaises), busy: map[route.Key]bool{},
+		slots: semaphore.NewWeighted(maxRaises), busy: map[route.Key]bool{}, raised: map[route.Key]time.Time{},
 	}
 	// The news repeats while the load lasts, so a count that KEDA's wake has overwritten is raised again.
 	ledger.Listen(func(key route.Key, news scaling.News) {
@@ -133,7 +139,23 @@ func (s *Surge) wanted(object *keda.ScaledObject, ref keda.RouteRef, replicas in
 		return replicas
 	}
 	demand := s.ledger.Demand(time.Now(), ref.Kind, ref.Key)
+	if s.justRaised(route.Key{Namespace: object.Namespace, Name: object.Name}) {
+		return demand.TopUp(replicas, object.MaxReplicas)
+	}
 	return demand.Surge(replicas, object.MaxReplicas)
+}
+
+func (s *Surge) justRaised(name route.Key) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.raised[name]) < topUp
+}
+
+func (s *Surge) noteRaise(name route.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.raised, func(_ route.Key, at time.Time) bool { return time.Since(at) >= topUp })
+	s.raised[name] = time.Now()
 }
 
 func (s *Surge) attempt(ctx context.Context, name route.Key, ref keda.RouteRef) {
@@ -185,6 +207,7 @@ func (s *Surge) raise(ctx context.Context, name route.Key, ref keda.RouteRef) er
 	if _, err := scales.Update(ctx, resource, current, metav1.UpdateOptions{}); err != nil {
 		return fmt.Errorf("raise %s to %d: %w", target, to, err)
 	}
+	s.noteRaise(name)
 	s.log.Info("surged", "route", ref.Key.String(), "workload", target.String(), "from", from, "to", to)
 	return nil
 }
