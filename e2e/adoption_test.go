@@ -60,8 +60,8 @@ spec:
   pollingInterval: 15
   minReplicaCount: 1
   advanced: {restoreToOriginalReplicaCount: true}
-  triggers: [{type: external-push, metadata: {scalerAddress: "%s.$NAMESPACE:9090", %s}}]
-`, c.scaledObject, owners, c.route, harness.Operator, c.identity))
+  triggers: [{type: external-push, metadata: {scalerAddress: "add-on.$NAMESPACE:9090", %s}}]
+`, c.scaledObject, owners, c.route, c.identity))
 		uids[c.route] = env.Field(kindScaledObject, c.scaledObject, ".metadata.uid")
 	}
 	adoptionRoute(env, "deleted")

@@ -65,8 +65,8 @@ var refusedPod = regexp.MustCompile(`^.*?pods "[^"]*" is forbidden: `)
 
 func (w Wake) notCreated() *Finding {
 	message := w.Workload.CreateFailure
-	if message == "" && w.Target.Kind != "Deployment" {
-		message = w.lastEvent(w.Target.Kind, w.Target.Name, "FailedCreate")
+	if kind := w.Target.GroupKind().Kind; message == "" && kind != "Deployment" {
+		message = w.lastEvent(kind, w.Target.Name, "FailedCreate")
 	}
 	if message == "" {
 		return nil

@@ -70,7 +70,15 @@ type Target struct {
 
 // GroupKind identifies the target's kind whatever its version.
 func (t Target) GroupKind() schema.GroupKind {
-	return schema.FromAPIVersionAndKind(t.APIVersion, t.Kind).GroupKind()
+	kind := schema.FromAPIVersionAndKind(t.APIVersion, t.Kind).GroupKind()
+	// KEDA and the HPA take a kind in lower case too.
+	switch kind.String() {
+	case "deployment.apps":
+		kind.Kind = "Deployment"
+	case "statefulset.apps":
+		kind.Kind = "StatefulSet"
+	}
+	return kind
 }
 
 // Same reports whether both name one workload.

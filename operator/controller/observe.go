@@ -23,6 +23,8 @@ type observation struct {
 	problems []route.Problem
 	// chain has no Route if the object cannot be made sense of.
 	chain diagnose.Chain
+	// hidden is the HTTPScaledObject that an InterceptorRoute replaces, and whose claims it takes over.
+	hidden *route.Route
 	// unmanaged is why the ScaledObject is not as the route describes it.
 	unmanaged *diagnose.Finding
 	// wanted says that requests find no pod, and refused that ready pods turn them away.
@@ -62,7 +64,11 @@ func (c *Controller) observe(ctx context.Context, resource *index.Resource) *obs
 		}
 	}
 	demand := c.Ledger.Demand(time.Now(), r.Kind, r.Key)
-	return &observation{chain: chain, wanted: demand.Starved, refused: demand.Refused}
+	seen := &observation{chain: chain, wanted: demand.Starved, refused: demand.Refused}
+	if twin := c.Index.Resource(keda.RouteRef{Kind: route.HTTPScaledObject, Key: r.Key}); twin != nil && r.Kind == route.InterceptorRoute {
+		seen.hidden = twin.Route
+	}
+	return seen
 }
 
 // readScale returns nil if the workload does not exist or cannot be read.

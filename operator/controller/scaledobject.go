@@ -17,13 +17,13 @@ import (
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/internal/diagnose"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/operator/index"
 )
 
 // syncScaledObject creates, edits, releases or deletes the ScaledObject of an
 // HTTPScaledObject. If it may not, or is refused, it says why in seen.unmanaged.
 func (c *Controller) syncScaledObject(ctx context.Context, resource *index.Resource, seen *observation) error {
-	// What an invalid route says of scaling may be half the truth, so its ScaledObject stays as it is.
 	if resource.Written == nil || resource.Route == nil || seen.chain.KEDAMissing {
 		return nil
 	}
@@ -46,7 +46,8 @@ func (c *Controller) syncScaledObject(ctx context.Context, resource *index.Resou
 		if right == owned {
 			err = c.delete(ctx, resource, own)
 		}
-	case len(resource.Problems) > 0:
+	case !resource.Counted() || slices.ContainsFunc(resource.Problems, route.Problem.BearsOnScaling):
+		// What the route says of scaling may be half the truth, so the ScaledObject stays as it is.
 	default:
 		if seen.unmanaged = obstacle(resource, target, own, candidates); seen.unmanaged != nil {
 			return nil

@@ -98,6 +98,17 @@ spec: {minReplicaCount: 9, idleReplicaCount: 0, advanced: {horizontalPodAutoscal
 		c.requireSettled()
 	})
 
+	inCluster(t, "is made despite a mistake that does not bear on it", func(_ *testing.T, c *cluster) {
+		c.route(cart, "", `hosts: [cart.test, "pr-*.cart.test"]`)
+		c.requireField(cart, "spec.triggers", httpOnly)
+	})
+
+	inCluster(t, "finds a workload whose kind is in lower case", func(t *testing.T, c *cluster) {
+		c.create(routes, "HTTPScaledObject", cart, "spec: {scaleTargetRef: {kind: deployment, name: cart, service: cart, port: 80}}")
+		c.takeUp(cart)
+		require.Equal(t, "Asleep True Reconciled Asleep", c.summary(cart))
+	})
+
 	inCluster(t, "is tried again after a refusal", func(t *testing.T, c *cluster) {
 		var allowed atomic.Bool
 		c.dynamic.PrependReactor("create", "scaledobjects", func(clienttesting.Action) (bool, runtime.Object, error) {

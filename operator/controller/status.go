@@ -45,17 +45,13 @@ func nextStatus(resource *index.Resource, before routeStatus, seen *observation,
 	}
 
 	r := resource.Route
-	if r == nil || len(resource.Problems) > 0 && len(before.Claims) > 0 {
+	if r == nil {
 		// A typing error must not cost a route its place in the queue for a host.
 		status.Claims = before.Claims
-	} else {
-		status.Claims = r.RecordClaims(now)
-	}
-	if r == nil {
 		status.Hosts, status.TargetService, status.TargetWorkload = before.Hosts, before.TargetService, before.TargetWorkload
 		return status
 	}
-	status.Hosts = r.HostSummary()
+	status.Hosts, status.Claims = r.HostSummary(), r.Inherit(seen.hidden).RecordClaims(now)
 	if r.Kind == route.HTTPScaledObject {
 		status.TargetService = r.Target.Service + ":" + cmp.Or(r.Target.PortName, strconv.Itoa(int(r.Target.Port)))
 		if target, ok := seen.chain.Target(); ok {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/internal/diagnose"
 	"rouse.example/rouse/internal/keda"
 	"rouse.example/rouse/internal/route"
@@ -82,6 +83,18 @@ status:
 		require.NoError(t, c.dynamic.Tracker().Delete(routes, "shop", "cart"))
 		c.pass(time.Second)
 		require.NotContains(t, c.summary("rival/old"), "HostConflict")
+	})
+
+	inCluster(t, "keeps a claim through the move to an InterceptorRoute", func(t *testing.T, c *cluster) {
+		c.route(cart, "generation: 1", "hosts: [cart.test]")
+		c.route("rival/late", "generation: 1", "hosts: [cart.test], pathPrefixes: [/pay]")
+		c.create(v1beta1.InterceptorRouteResource, "InterceptorRoute", cart, `
+metadata: {generation: 1}
+spec: {target: {service: cart, port: 80}, rules: [{hosts: [cart.test]}], scalingMetric: {concurrency: {targetValue: 1}}}`)
+		require.NoError(t, c.dynamic.Tracker().Delete(routes, "shop", "cart"))
+		c.pass(time.Second)
+		require.Contains(t, c.summary("rival/late"), "False HostConflict")
+		c.requireSettled()
 	})
 }
 
