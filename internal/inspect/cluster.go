@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -22,7 +21,7 @@ const contactTimeout = 5 * time.Second
 
 // Cluster is read-only access to a cluster, with the user's own rights.
 type Cluster struct {
-	typed   kubernetes.Interface
+	typed   groups
 	dynamic dynamic.Interface
 	// get fetches a path of the API server.
 	get     func(ctx context.Context, path string, query url.Values) ([]byte, error)
@@ -70,11 +69,11 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 		return nil, err
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
-	if c.typed, err = kubernetes.NewForConfig(config); err != nil {
+	if c.typed, err = newGroups(config); err != nil {
 		return nil, err
 	}
 	c.get = func(ctx context.Context, path string, query url.Values) ([]byte, error) {
-		request := c.typed.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0)
+		request := c.typed.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0)
 		for name := range query {
 			request.Param(name, query.Get(name))
 		}
@@ -97,12 +96,12 @@ func contact(ctx context.Context, config *rest.Config) (string, error) {
 			return next.RoundTrip(request)
 		})
 	})
-	client, err := kubernetes.NewForConfig(config)
+	client, err := newGroups(config)
 	if err != nil {
 		return "", fmt.Errorf("use the kubeconfig: %w", err)
 	}
 	var info version.Info
-	body, err := client.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
+	body, err := client.core.RESTClient().Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}

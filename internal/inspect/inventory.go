@@ -124,7 +124,7 @@ func (c *Cluster) inventory(ctx context.Context, scope Scope) (*inventory, error
 		return err
 	})
 	group.Go(func() error {
-		list, err := c.typed.AutoscalingV2().HorizontalPodAutoscalers(scope.filter()).List(ctx, metav1.ListOptions{})
+		list, err := c.typed.autoscaling.HorizontalPodAutoscalers(scope.filter()).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}
