@@ -63,6 +63,7 @@ type client struct {
 func newClient(server *Server, tcp *net.TCPConn) *client {
 	c := &client{server: server, conn: socket.New(tcp)}
 	c.conn.LimitWriteStall(server.options.StallTimeout)
+	c.conn.Join(&server.slowReaders)
 	if address, ok := tcp.RemoteAddr().(*net.TCPAddr); ok {
 		c.head.Client = address.AddrPort().Addr().Unmap()
 	}
@@ -131,6 +132,9 @@ func (c *client) skipBody() {
 	for body := &c.request.Body; ; {
 		n, _ := body.Scan(c.conn.Buffered()) // only chunks can be broken
 		c.conn.Discard(n)
+		if !body.Done() && c.fate == closeNow {
+			c.fate = closeGently
+		}
 		if body.Done() || c.fate != keepOpen {
 			return
 		}

@@ -17,8 +17,12 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/socket"
 	"rouse.example/rouse/interceptor/upstream"
 )
+
+// slowReaderBytes is what a response pins while its client takes nothing, most of it in the kernel.
+const slowReaderBytes = 640 << 10
 
 // Admitter decides what becomes of requests; [admit.Admitter] is the real one.
 type Admitter interface {
@@ -61,7 +65,8 @@ type Server struct {
 	unfinishedHeadBytes    atomic.Int64
 	maxUnfinishedHeadBytes int64
 	// open is len(clients), for those who hold no lock.
-	open atomic.Int64
+	open        atomic.Int64
+	slowReaders socket.Crowd
 	// running counts the accept loops and the clients.
 	running sync.WaitGroup
 
@@ -86,6 +91,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options) *Server {
 		handOffs: newHandOffs(),
 		clients:  map[*client]struct{}{},
 
+		slowReaders:            socket.Crowd{Most: debug.SetMemoryLimit(-1) / 3 / slowReaderBytes},
 		maxUnfinishedHeadBytes: max(min(maxUnfinishedHeadBytes, debug.SetMemoryLimit(-1)/16), int64(options.MaxHeadBytes)),
 	}
 }

@@ -104,3 +104,17 @@ func TestBytesAreCopiedWhenPipesRunOut(t *testing.T) {
 	assert.Nil(t, pipe)
 	assert.Equal(t, "x", string(conn.Buffered()))
 }
+
+func TestWriteThatStallsInACrowdGivesUpSoon(t *testing.T) {
+	crowd := &Crowd{Most: 1}
+	crowd.Blocked.Store(2)
+	conn, _ := pair(t)
+	conn.LimitWriteStall(time.Hour)
+	conn.Join(crowd)
+	_, err := conn.Write(make([]byte, 64<<20))
+	require.True(t, IsTimeout(err))
+	assert.EqualValues(t, 2, crowd.Blocked.Load())
+	assert.Equal(t, crowdedPatience, crowd.Patience(time.Hour))
+	crowd.Blocked.Store(1)
+	assert.Equal(t, time.Hour, crowd.Patience(time.Hour))
+}

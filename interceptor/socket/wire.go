@@ -24,6 +24,7 @@ type wire struct {
 	// stallLimit bounds each wait for room to send; stalled says that one has begun.
 	stallLimit time.Duration
 	stalled    bool
+	crowd      *Crowd
 
 	sendFunc func(fd uintptr) bool
 	sending  sync.Mutex
@@ -54,8 +55,7 @@ func (w *wire) awaitWrite(done func(fd uintptr) bool) error {
 			continue
 		}
 		if w.stalled {
-			w.stalled = false
-			w.writes.limitStall(0)
+			w.endStall()
 		}
 		return err
 	}
@@ -63,8 +63,23 @@ func (w *wire) awaitWrite(done func(fd uintptr) bool) error {
 
 // stall is called from within awaitWrite, on finding no room.
 func (w *wire) stall() {
+	limit := w.stallLimit
+	if w.crowd != nil {
+		if !w.stalled {
+			w.crowd.Blocked.Add(1)
+		}
+		limit = w.crowd.Patience(limit)
+	}
 	w.stalled = true
-	w.writes.limitStall(w.stallLimit)
+	w.writes.limitStall(limit)
+}
+
+func (w *wire) endStall() {
+	if w.crowd != nil {
+		w.crowd.Blocked.Add(-1)
+	}
+	w.stalled = false
+	w.writes.limitStall(0)
 }
 
 func (w *wire) Read(p []byte) (int, error) {
