@@ -35,8 +35,8 @@ func TestManyStaticRoutesMatchAsEachWouldAlone(t *testing.T) {
 			request := pick("h", "a.h", "A.h:80", "b.a.h") + pick("/", "/a/", "/ab", "/a/b/c", "/x/../a") + pick("", " T=1", " T=2 T=3") + pick("", " U=1", " U=2")
 			host, path, lines := parseRequest(request)
 			var want *route.Static
-			for i := len(alone) - 1; i >= 0; i-- {
-				if alone[i].MatchStatic(host, path, lines) != nil {
+			for i := range alone {
+				if want == nil && alone[i].MatchStatic(host, path, lines) != nil {
 					want = &r.Static[i]
 				}
 			}
