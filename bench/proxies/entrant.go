@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"text/template"
 	"time"
 
@@ -92,11 +93,7 @@ func (e *entrant) rouseCommand(backend []string, adminPort, sparePort string) (e
 	manifest, err := e.writeConfig("route.yaml", "")
 	listen := e.address
 	argv = []string{e.Rouse, "run", "--admin", net.JoinHostPort(loopback, adminPort), "-f", manifest, "--max=1", "--app"}
-	command := "app="
-	for _, word := range backend {
-		command += fmt.Sprintf(" %q", word)
-	}
-	argv = append(argv, command)
+	argv = append(argv, "app='"+strings.Join(backend, "' '")+"'")
 	switch {
 	case e.work.protocol.http2():
 		argv = append(argv, "--h2c")

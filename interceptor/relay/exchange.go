@@ -72,9 +72,8 @@ func (c *client) Answer(answer *admit.Answer) {
 	}
 	buffer := socket.NewBuffer(len(answer.Body) + headroom)
 	defer buffer.Free()
-	out := append(buffer.Bytes[:0], "HTTP/1.1 "...)
-	out = append(strconv.AppendInt(out, int64(answer.Status), 10), ' ')
-	out = append(append(out, http.StatusText(answer.Status)...), "\r\n"...)
+	out := strconv.AppendInt(append(buffer.Bytes[:0], "HTTP/1.1 "...), int64(answer.Status), 10)
+	out = append(append(append(out, ' '), http.StatusText(answer.Status)...), "\r\n"...)
 	out = http1.AppendFields(out, answer.Header...)
 	if !slices.ContainsFunc(answer.Header, func(field route.Field) bool { return field.Name == "Date" }) {
 		out = append(time.Now().UTC().AppendFormat(append(out, "Date: "...), http.TimeFormat), "\r\n"...)

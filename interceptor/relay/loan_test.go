@@ -87,7 +87,7 @@ func TestLentRequestSeesAHangUp(t *testing.T) {
 			<-r.Context().Done()
 			gone <- loanOf(r).HungUp()
 		}
-		f.start().dial().send(get).tcp.CloseWrite()
+		require.NoError(t, f.start().dial().send(get).tcp.CloseWrite())
 		assert.True(t, await(t, gone))
 	})
 }

@@ -53,7 +53,7 @@ func openPipe(ends *[2]int) bool {
 func hungUp(fd uintptr) bool {
 	events := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
 	for {
-		if n, err := unix.Poll(events[:], 0); err != unix.EINTR { //nolint:errorlint // a bare errno
+		if n, err := unix.Poll(events[:], 0); err != unix.EINTR {
 			return n > 0
 		}
 	}

@@ -21,6 +21,8 @@ func (p *Pool) Dial(ctx context.Context, attempt *admit.Attempt, protocols ...st
 	if err != nil {
 		return nil, err
 	}
+	// An HTTP/2 peer always reads its socket, so only one that drops packets meets this limit.
+	conn.LimitDelivery(deliveryTimeout)
 	return conn.Conn, nil
 }
 

@@ -21,6 +21,9 @@ import (
 // that cannot be replayed does not race the backend's close.
 const freshFor = 250 * time.Millisecond
 
+// deliveryTimeout is how long a request that cannot be replayed waits for a pod that drops packets.
+const deliveryTimeout = 10 * time.Second
+
 // Options configure a Pool. A zero field takes the default in brackets.
 type Options struct {
 	// ConnectTimeout bounds one TCP connect [500 ms].
@@ -129,7 +132,7 @@ func (p *Pool) find(to destination) *host {
 // request, as when its pod drops packets. Call it once a request that was sent
 // in one piece has waited a moment: a long upload may rightly be kept waiting.
 func (c *Conn) ExpectDelivery(attempt *admit.Attempt) {
-	limit := 10 * time.Second
+	limit := deliveryTimeout
 	if attempt.Replayable {
 		limit = time.Second
 	}
