@@ -185,6 +185,21 @@ func TestMonitoringObjects(t *testing.T) {
 	assert.True(t, json.Valid([]byte(decode[corev1.ConfigMap](t, r, "ConfigMap/rouse-dashboard").Data["rouse.json"])))
 }
 
+func TestHostsAreSharedByDefaultOnlyAfterTheAddOn(t *testing.T) {
+	const addOn = "keda-add-ons-http"
+	for _, test := range []struct{ name, values, want string }{
+		{"rouse", "", "false"},
+		{"rouse", "shareHosts: true", "true"},
+		{addOn, "fullnameOverride: " + addOn, "true"},
+		{addOn, "{shareHosts: false, fullnameOverride: " + addOn + "}", "false"},
+	} {
+		r := render(t, test.values)
+		for _, deployment := range []string{"-interceptor", "-external-scaler"} {
+			assert.Equal(t, test.want, r.env(t, test.name+deployment)["ROUSE_SHARE_HOSTS"], test.values)
+		}
+	}
+}
+
 func TestAddOnReleaseKeepsItsNamesAndSelectors(t *testing.T) {
 	addOnValues, err := os.ReadFile("../e2e/testdata/add-on/values.yaml")
 	require.NoError(t, err)

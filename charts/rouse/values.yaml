@@ -23,8 +23,9 @@ rbac:
   # Let the built-in `admin` and `edit` roles manage routes, and `view` read them.
   aggregateToDefaultRoles: false
 
-# Let a route take requests that an earlier route in another namespace would get.
-shareHosts: false
+# Let a route take requests that an earlier route in another namespace would get. Unless set it is off,
+# but on under the add-on's name, so that taking over from the add-on moves no traffic.
+shareHosts: null
 # Let routes reach ExternalName Services, which may lead out of their namespace and the cluster.
 allowExternalNames: false
 

@@ -10,7 +10,7 @@ crds:
   install: true
 rbac:
   aggregateToDefaultRoles: false
-shareHosts: false
+shareHosts: null
 allowExternalNames: false
 operator:
   watchNamespace: ""

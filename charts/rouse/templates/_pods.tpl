@@ -15,7 +15,7 @@
 {{- $values := (first .).Values }}
 {{- $logging := get $values.logging (last .) }}
 {{- $profiling := get $values.profiling (last .) -}}
-ROUSE_SHARE_HOSTS: {{ $values.shareHosts }}
+ROUSE_SHARE_HOSTS: {{ kindIs "invalid" $values.shareHosts | ternary (eq $values.fullnameOverride "keda-add-ons-http") $values.shareHosts }}
 ROUSE_ALLOW_EXTERNAL_NAMES: {{ $values.allowExternalNames }}
 ROUSE_LOG_LEVEL: {{ $logging.level | quote }}
 ROUSE_LOG_FORMAT: {{ $logging.format | quote }}
