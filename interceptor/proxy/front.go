@@ -61,7 +61,7 @@ type Front struct {
 func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
 	f := &Front{admitter: admitter, http1: pool, http2: newMultiplexPool(pool)}
 	f.overload.limit = debug.SetMemoryLimit(-1)
-	f.stalls.timeout, f.stalls.most = options.StallTimeout, affordableStalls(f.overload.limit)
+	f.stalls.timeout, f.stalls.Most = options.StallTimeout, affordableStalls(f.overload.limit)
 	f.server = &http.Server{
 		Handler:                      f,
 		Protocols:                    new(http.Protocols),

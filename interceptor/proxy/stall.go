@@ -3,37 +3,22 @@ package proxy
 import (
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"rouse.example/rouse/interceptor/socket"
 )
 
 const (
 	// stalledFootprint is the most that a response keeps in memory while its client takes nothing.
 	stalledFootprint = responseWindow + largeRead + 32<<10
-	// A write may stall for crowdedPatience when too many do, which spares slow
-	// clients, and for stallInterval when memory is about to run out.
-	crowdedPatience = 5 * time.Second
-	stallInterval   = 100 * time.Millisecond
+	stallInterval    = 100 * time.Millisecond
 )
 
 // stallLimits bounds the responses that wait for their clients, in time and in
 // number. An HTTP/2 client can stall a thousand on a connection that still reads.
 type stallLimits struct {
 	timeout time.Duration
-	// most is how many writes may be blocked for the whole timeout.
-	most    int64
-	blocked atomic.Int64
-}
-
-// patience is how long a write may stall, as things stand.
-func (l *stallLimits) patience() time.Duration {
-	switch blocked := l.blocked.Load(); {
-	case blocked > 2*l.most:
-		return 0
-	case blocked > l.most:
-		return min(l.timeout, crowdedPatience)
-	}
-	return l.timeout
+	socket.Crowd
 }
 
 // affordableStalls fills a fifth of Go's memory limit.
@@ -52,7 +37,7 @@ type stallWatch struct {
 }
 
 func (s *stallWatch) begin() {
-	s.limits.blocked.Add(1)
+	s.limits.Blocked.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.since = time.Now(); s.timer == nil {
@@ -73,7 +58,7 @@ func (s *stallWatch) end() {
 func (s *stallWatch) release() {
 	if !s.since.IsZero() {
 		s.since = time.Time{}
-		s.limits.blocked.Add(-1)
+		s.limits.Blocked.Add(-1)
 	}
 }
 
@@ -82,7 +67,7 @@ func (s *stallWatch) check() {
 	defer s.mu.Unlock()
 	switch stalled := time.Since(s.since); {
 	case s.since.IsZero() || stalled < stallInterval:
-	case stalled < s.limits.patience():
+	case stalled < s.limits.Patience(s.limits.timeout):
 		s.timer.Reset(min(stalled, time.Second))
 	default:
 		s.release()

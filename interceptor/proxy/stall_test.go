@@ -23,7 +23,8 @@ func (c *cutCounter) SetWriteDeadline(time.Time) error {
 
 func TestStallsAreBoundedInNumberAndTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limits, writer := &stallLimits{timeout: time.Minute, most: 2}, new(cutCounter)
+		limits, writer := &stallLimits{timeout: time.Minute}, new(cutCounter)
+		limits.Most = 2
 		cutsAfter := func(wait time.Duration) int {
 			time.Sleep(wait)
 			synctest.Wait()
@@ -36,13 +37,13 @@ func TestStallsAreBoundedInNumberAndTime(t *testing.T) {
 			require.Zero(t, cutsAfter(time.Millisecond))
 		}
 		require.Equal(t, 1, cutsAfter(time.Second), "those far past the number")
-		require.Equal(t, 3, cutsAfter(crowdedPatience), "those past the number")
+		require.Equal(t, 3, cutsAfter(5*time.Second), "those past the number")
 
 		watches[4].end()
 		watches[4].begin()
 		require.Equal(t, 4, cutsAfter(time.Minute-time.Second), "all but the one that got on")
 		watches[4].end()
 		require.Equal(t, 4, cutsAfter(time.Hour))
-		require.Zero(t, limits.blocked.Load())
+		require.Zero(t, limits.Blocked.Load())
 	})
 }
