@@ -16,16 +16,19 @@ import (
 	"rouse.example/rouse/e2e/harness"
 )
 
-// pauseControllers freezes the cluster's controller manager, which would follow every object that is stored.
-func pauseControllers(env *harness.Env) (resume func()) {
-	text, err := os.ReadFile(filepath.Join(os.Getenv("E2E_NODE"), "daemons", "kube-controller-manager.pid"))
+// stopControllers ends the cluster's controller manager, which would follow every object that is
+// stored. Freezing it would not do: on waking it would take the node's silence for a failure.
+func stopControllers(env *harness.Env) (restart func()) {
+	daemon := filepath.Join(os.Getenv("E2E_NODE"), "daemons", "kube-controller-manager")
+	require.NoError(env.T, os.WriteFile(daemon+".hold", nil, 0o600))
+	restart = sync.OnceFunc(func() { assert.NoError(env.T, os.Remove(daemon+".hold")) })
+	env.T.Cleanup(restart)
+	text, err := os.ReadFile(daemon + ".pid")
 	require.NoError(env.T, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	require.NoError(env.T, err)
-	require.NoError(env.T, syscall.Kill(pid, syscall.SIGSTOP))
-	resume = sync.OnceFunc(func() { assert.NoError(env.T, syscall.Kill(pid, syscall.SIGCONT)) })
-	env.T.Cleanup(resume)
-	return resume
+	require.NoError(env.T, syscall.Kill(pid, syscall.SIGKILL))
+	return restart
 }
 
 // stopKEDA removes KEDA's operator until the program ends, and its webhook, which

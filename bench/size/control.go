@@ -19,7 +19,7 @@ func measureControl(env *harness.Env, sizes []int) {
 	env.Install(roomy...)
 	defer stopPods(env)
 	variables := variablesOf(env, harness.OperatorPods)
-	defer pauseControllers(env)()
+	defer stopControllers(env)()
 	// The Deployment controller would need minutes for these before it came to any other.
 	defer env.Kubectl("delete", "--raw", "/apis/apps/v1/namespaces/"+env.Namespace+"/deployments?labelSelector=sleeping")
 

@@ -25,16 +25,14 @@ func measureRoutes(env *harness.Env, sizes []int) {
 	for _, n := range sizes {
 		// Running pods would rebuild their tables all through the storing, on the API server's cores.
 		stopPods(env)
-		resume := pauseControllers(env)
+		restart := stopControllers(env)
 		createApps(env, stored, n, func(name string) []string {
 			return []string{service(name), slice(name, backends[0]), interceptorRoute(name, name)}
 		})
-		resume()
+		restart()
 		stored = n
 		operator := startPod(env, harness.Operator, harness.OperatorPods)
-		resume = pauseControllers(env)
 		awaitStatus(env, v1beta1.InterceptorRouteResource, n)
-		resume()
 		interceptor := startPod(env, harness.Interceptor, harness.InterceptorPods)
 		rouse.WaitOK(appName(n-1)+".test", "/")
 
