@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,16 +50,15 @@ func (o *operator) contend(ctx context.Context) error {
 	return nil
 }
 
-// term waits for the lease and leads until it is lost or ctx ends. In the
-// latter case it gives the lease up, but only once lead has returned.
+// term waits for the lease and leads until it is lost or ctx ends. It gives
+// the lease up only once lead has returned.
 func (e *Election) term(ctx context.Context, lock resourcelock.Interface, lead func(context.Context) error) error {
 	won := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:            lock,
-		LeaseDuration:   e.LeaseDuration,
-		RenewDeadline:   e.RenewDeadline,
-		RetryPeriod:     e.RetryPeriod,
-		ReleaseOnCancel: true,
+		Lock:          lock,
+		LeaseDuration: e.LeaseDuration,
+		RenewDeadline: e.RenewDeadline,
+		RetryPeriod:   e.RetryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { won <- held },
 			OnStoppedLeading: func() {},
@@ -67,15 +67,15 @@ func (e *Election) term(ctx context.Context, lock resourcelock.Interface, lead f
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)
 	}
-	running, release := context.WithCancel(context.WithoutCancel(ctx))
-	released := make(chan struct{})
-	go func() {
-		defer close(released)
-		elector.Run(running)
-	}()
+	running, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	var renewing sync.WaitGroup
+	renewing.Go(func() { elector.Run(running) })
 	defer func() {
-		release()
-		<-released
+		stopRenewing()
+		renewing.Wait()
+		if elector.IsLeader() {
+			e.release(ctx, lock)
+		}
 	}()
 
 	select {
@@ -87,4 +87,18 @@ func (e *Election) term(ctx context.Context, lock resourcelock.Interface, lead f
 		defer context.AfterFunc(held, stop)()
 		return lead(leading)
 	}
+}
+
+// release spares the next leader the wait for the lease to run out. The elector's
+// ReleaseOnCancel does not serve: after a failed renewal it keeps the term going
+// while it tries, which is past the lease's end, and then clears the next leader's lease.
+func (e *Election) release(ctx context.Context, lock resourcelock.Interface) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.RenewDeadline)
+	defer cancel()
+	record, _, err := lock.Get(ctx)
+	if err != nil || record.HolderIdentity != lock.Identity() {
+		return
+	}
+	record.HolderIdentity = ""
+	_ = lock.Update(ctx, *record) // If it fails, the lease runs out by itself.
 }

@@ -45,3 +45,65 @@ func TestLeaseIsHandedOverOnlyOnceTheLeaderHasStopped(t *testing.T) {
 		time.Sleep(2 * stopping)
 	})
 }
+
+// severedLock gets no answers while it is cut off.
+type severedLock struct {
+	resourcelock.Interface
+
+	cut atomic.Bool
+}
+
+func (l *severedLock) reach(ctx context.Context) error {
+	for l.cut.Load() && ctx.Err() == nil {
+		time.Sleep(100 * time.Millisecond)
+	}
+	return ctx.Err()
+}
+
+func (l *severedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	if err := l.reach(ctx); err != nil {
+		return nil, nil, err
+	}
+	return l.Interface.Get(ctx)
+}
+
+func (l *severedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if err := l.reach(ctx); err != nil {
+		return err
+	}
+	return l.Interface.Update(ctx, record)
+}
+
+func TestLeaderThatIsCutOffStopsBeforeAnotherStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		election := &Election{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
+		leases := fake.NewSimpleClientset().CoordinationV1()
+		var leader atomic.Pointer[string]
+		contend := func(name string) *severedLock {
+			lock := &severedLock{Interface: &resourcelock.LeaseLock{
+				LeaseMeta: metav1.ObjectMeta{Name: leaseName}, Client: leases, LockConfig: resourcelock.ResourceLockConfig{Identity: name},
+			}}
+			go func() {
+				assert.NoError(t, election.term(t.Context(), lock, func(ctx context.Context) error {
+					assert.Nil(t, leader.Swap(&name), "two lead at once")
+					<-ctx.Done()
+					leader.CompareAndSwap(&name, nil)
+					return nil
+				}))
+			}()
+			time.Sleep(time.Minute)
+			return lock
+		}
+		first, second := contend("first"), contend("second")
+
+		first.cut.Store(true)
+		time.Sleep(21 * time.Second)
+		require.Equal(t, new("second"), leader.Load())
+
+		first.cut.Store(false)
+		time.Sleep(200 * time.Millisecond)
+		record, _, err := (&resourcelock.LeaseLock{LeaseMeta: metav1.ObjectMeta{Name: leaseName}, Client: leases}).Get(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, second.Identity(), record.HolderIdentity, "the old leader gave up a lease that was not its own")
+	})
+}
