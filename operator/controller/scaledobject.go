@@ -58,10 +58,17 @@ func (c *Controller) syncScaledObject(ctx context.Context, resource *index.Resou
 			err = c.edit(ctx, resource, &source, seen.chain, own, right)
 		}
 	}
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if refused(err) {
 		seen.unmanaged = new(diagnose.Rejected(err))
 	}
 	return err
+}
+
+// refused reports whether a write failed in a way that may last until somebody acts.
+// The API server gives the reason InternalError for a webhook that it cannot call.
+func refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.ReasonForError(err) == metav1.StatusReasonInternalError
 }
 
 func (c *Controller) create(ctx context.Context, resource *index.Resource, source *v1alpha1.HTTPScaledObject, chain diagnose.Chain) error {

@@ -109,18 +109,23 @@ spec: {minReplicaCount: 9, idleReplicaCount: 0, advanced: {horizontalPodAutoscal
 		require.Equal(t, "Asleep True Reconciled Asleep", c.summary(cart))
 	})
 
-	inCluster(t, "is tried again after a refusal", func(t *testing.T, c *cluster) {
-		var allowed atomic.Bool
-		c.dynamic.PrependReactor("create", "scaledobjects", func(clienttesting.Action) (bool, runtime.Object, error) {
-			return !allowed.Load(), nil, apierrors.NewForbidden(scaledObjects.GroupResource(), "cart", errors.New("policy says no"))
+	for why, refusal := range map[string]error{
+		"policy says no":         apierrors.NewForbidden(scaledObjects.GroupResource(), "cart", errors.New("policy says no")),
+		"failed calling webhook": apierrors.NewInternalError(errors.New(`failed calling webhook "policy": no endpoints available`)),
+	} {
+		inCluster(t, "is tried again after "+why, func(t *testing.T, c *cluster) {
+			var allowed atomic.Bool
+			c.dynamic.PrependReactor("create", "scaledobjects", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return !allowed.Load(), nil, refusal
+			})
+			c.route(cart, "", "")
+			require.Equal(t, "Stuck False ScaledObjectRejected ScaledObjectRejected", c.summary(cart))
+			require.Contains(t, c.status(cart).Conditions[0].Message, why)
+			allowed.Store(true)
+			c.pass(lastRetry)
+			c.requireField(cart, "spec.triggers", httpOnly)
 		})
-		c.route(cart, "", "")
-		require.Equal(t, "Stuck False ScaledObjectRejected ScaledObjectRejected", c.summary(cart))
-		require.Contains(t, c.status(cart).Conditions[0].Message, "policy says no")
-		allowed.Store(true)
-		c.pass(lastRetry)
-		c.requireField(cart, "spec.triggers", httpOnly)
-	})
+	}
 }
 
 func TestOwnership(t *testing.T) {
