@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,10 +18,16 @@ import (
 	"rouse.example/rouse/e2e/harness"
 )
 
-// conditionsWaitFault waits until Ready and an event name a fault, and checks what the message tells.
+// conditionsWaitFault waits until Ready and an event name a fault, and the message tells its cause.
+// That may come later than the reason: a busy kubelet's first probe times out before one is refused.
 func conditionsWaitFault(env *harness.Env, kind, name, reason, tells string) {
 	env.T.Helper()
-	require.Contains(env.T, env.WaitCondition(kind, name, "Ready", "False", reason).Message, tells)
+	env.Eventually(fmt.Sprintf("%s of %s to tell %q", reason, name, tells), func() error {
+		if message := env.WaitCondition(kind, name, "Ready", "False", reason).Message; !strings.Contains(message, tells) {
+			return errors.New(message)
+		}
+		return nil
+	})
 	operatorWaitEvent(env, name, "Warning", reason)
 }
 
