@@ -39,14 +39,7 @@ func measureRoutes(env *harness.Env, sizes []int) {
 		results.add("Routes, each with a Service and a slice", fmt.Sprint(n))
 		addIdleCost(&results, interceptor, operator)
 
-		fresh, began, stop := startBeside(env, nil, "interceptor", "--watch-namespace", env.Namespace)
-		results.add("from start to first answer", short(timeUntil(env, began, "a new interceptor", func() bool {
-			return fresh.answers(8080, appName(n-1)+".test", "/")
-		})))
-		results.add("peak memory of that start", mebibytes(fresh.peak()))
-		results.add("private memory after it", mebibytes(fresh.private()))
-		stop()
-
+		addStart(env, &results, appName(n-1)+".test")
 		addNewRoute(env, &results, rouse.Client)
 		addEndpointChange(env, &results, rouse.Client, interceptor, backends)
 		results.add("CPU for a request, 10 routes in use", short(requestCost(env, rouse.Client, interceptor, min(n, 10))))
@@ -54,6 +47,20 @@ func measureRoutes(env *harness.Env, sizes []int) {
 		addScrape(env, &results, "interceptor", interceptor)
 		results.add("interceptor's peak memory", mebibytes(interceptor.peak()))
 	}
+}
+
+// addStart takes a median, since the API server may wait 100 ms or more for its cache before a first list.
+func addStart(env *harness.Env, results *table, host string) {
+	var peak, private int
+	results.add("from start to first answer", short(median(3, func(int) time.Duration {
+		fresh, began, stop := startBeside(env, nil, "interceptor", "--watch-namespace", env.Namespace)
+		defer stop()
+		took := timeUntil(env, began, "a new interceptor", func() bool { return fresh.answers(8080, host, "/") })
+		peak, private = max(peak, fresh.peak()), max(private, fresh.private())
+		return took
+	})))
+	results.add("peak memory of a start", mebibytes(peak))
+	results.add("private memory after it", mebibytes(private))
 }
 
 func addNewRoute(env *harness.Env, results *table, rouse *harness.Client) {
