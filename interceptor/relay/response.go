@@ -151,6 +151,9 @@ func (f *forwarding) sendBuffered(out []byte) error {
 	default:
 		out = piece
 	}
+	if f.client.fate == closeNow && f.response.Body.Done() && f.attendant == nil {
+		f.client.conn.ExpectClose()
+	}
 	err := f.write(out)
 	f.backend.Discard(n)
 	if broken != nil {

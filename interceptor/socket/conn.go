@@ -168,6 +168,9 @@ func (c *Conn) AwaitHangUp() bool {
 	return !IsTimeout(c.wire.awaitRead(hungUp))
 }
 
+// ExpectClose says that Close or CloseWrite follows the next write at once, so that they can share a packet.
+func (c *Conn) ExpectClose() { c.wire.closing = true }
+
 // CloseWrite tells the peer that nothing more will be sent.
 func (c *Conn) CloseWrite() error {
 	if c.tls != nil {

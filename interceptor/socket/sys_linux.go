@@ -17,8 +17,12 @@ func receive(fd uintptr, p []byte) (int, syscall.Errno) {
 	return transfer(unix.SYS_RECVFROM, fd, p, 0)
 }
 
-func transmit(fd uintptr, p []byte) (int, syscall.Errno) {
-	return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL)
+func transmit(fd uintptr, p []byte, closing bool) (int, syscall.Errno) {
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if closing {
+		flags |= unix.MSG_MORE
+	}
+	return transfer(unix.SYS_SENDTO, fd, p, flags)
 }
 
 func transfer(call, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {

@@ -12,7 +12,7 @@ func receive(fd uintptr, p []byte) (int, syscall.Errno) {
 	return transfer(syscall.Read, fd, p)
 }
 
-func transmit(fd uintptr, p []byte) (int, syscall.Errno) {
+func transmit(fd uintptr, p []byte, _ bool) (int, syscall.Errno) {
 	return transfer(syscall.Write, fd, p)
 }
 

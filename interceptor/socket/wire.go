@@ -26,6 +26,7 @@ type wire struct {
 	stalled    bool
 	crowd      *Crowd
 
+	closing  bool
 	sendFunc func(fd uintptr) bool
 	sending  sync.Mutex
 	unsent   []byte
@@ -123,7 +124,7 @@ func (w *wire) Write(p []byte) (int, error) {
 
 func (w *wire) send(fd uintptr) bool {
 	for len(w.unsent) > 0 {
-		n, errno := transmit(fd, w.unsent)
+		n, errno := transmit(fd, w.unsent, w.closing)
 		if errno == syscall.EAGAIN {
 			w.stall()
 			return false
