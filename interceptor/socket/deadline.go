@@ -7,8 +7,11 @@ import (
 	"time"
 )
 
-// slack is how far a deadline may move before its timer follows.
-const slack = 50 * time.Millisecond
+// A timer follows a later deadline only once that has moved by slack, and not while it is distant.
+const (
+	slack   = 50 * time.Millisecond
+	distant = time.Minute
+)
 
 // IsTimeout reports whether err is a passed deadline.
 func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadlineExceeded) }
@@ -36,7 +39,8 @@ func (d *deadline) update(bound *time.Time, t time.Time) error {
 	defer d.mu.Unlock()
 	*bound = t
 	due := Earliest(d.wanted, d.stall)
-	if due.IsZero() || !d.timer.IsZero() && !due.Before(d.timer) && due.Sub(d.timer) < slack {
+	early := !d.timer.IsZero() && !due.Before(d.timer)
+	if due.IsZero() || early && (due.Sub(d.timer) < slack || time.Until(d.timer) > distant) {
 		return nil
 	}
 	d.timer = due
