@@ -77,6 +77,7 @@ spec:
 		require.True(t, metav1.IsControlledBy(adopted, env.Get(kindHTTPScaledObject, c.route)))
 		require.NotContains(t, adopted.GetAnnotations(), "meta.helm.sh/release-name")
 		require.Equal(t, c.route, env.Field(kindScaledObject, c.scaledObject, ".spec.triggers[*].metadata.httpScaledObject"))
+		require.Equal(t, "1", env.Field(kindScaledObject, c.scaledObject, ".spec.minReplicaCount"))
 		require.Empty(t, env.Get(kindHTTPScaledObject, c.route).GetFinalizers())
 		rouse.WaitOK(c.route+".test", "/")
 	}
