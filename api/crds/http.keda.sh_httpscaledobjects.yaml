@@ -247,156 +247,114 @@ spec:
                 properties:
                   behavior:
                     description: The scale-up and scale-down behaviour of the HorizontalPodAutoscaler,
-                      in its own format.
+                      in its own format but without tolerance.
                     properties:
                       scaleDown:
-                        description: |-
-                          scaleDown is scaling policy for scaling Down.
-                          If not set, the default value is to allow to scale down to minReplicas pods, with a
-                          300 second stabilization window (i.e., the highest recommendation for
-                          the last 300sec is used).
+                        description: The rules for removing replicas, down to one.
                         properties:
                           policies:
-                            description: |-
-                              policies is a list of potential scaling polices which can be used during scaling.
-                              If not set, use the default values:
-                              - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window.
-                              - For scale down: allow all pods to be removed in a 15s window.
+                            description: Limits on the rate of change. Unset means
+                              the HorizontalPodAutoscaler's.
                             items:
-                              description: HPAScalingPolicy is a single policy which
-                                must hold true for a specified past interval.
+                              description: ScalingPolicy is one limit on the rate
+                                of change.
                               properties:
                                 periodSeconds:
-                                  description: |-
-                                    periodSeconds specifies the window of time for which the policy should hold true.
-                                    PeriodSeconds must be greater than zero and less than or equal to 1800 (30 min).
+                                  description: The period, in seconds.
                                   format: int32
+                                  maximum: 1800
+                                  minimum: 1
                                   type: integer
                                 type:
-                                  description: type is used to specify the scaling
-                                    policy.
+                                  description: The unit of the value.
+                                  enum:
+                                  - Pods
+                                  - Percent
                                   type: string
                                 value:
-                                  description: |-
-                                    value contains the amount of change which is permitted by the policy.
-                                    It must be greater than zero
+                                  description: The most change that is allowed within
+                                    the period.
                                   format: int32
+                                  minimum: 1
                                   type: integer
                               required:
                               - periodSeconds
                               - type
                               - value
                               type: object
+                            maxItems: 100
                             type: array
                             x-kubernetes-list-type: atomic
                           selectPolicy:
-                            description: |-
-                              selectPolicy is used to specify which policy should be used.
-                              If not set, the default value Max is used.
+                            description: Whether the policy that allows the most or
+                              the least change applies, or none is allowed. Unset
+                              means Max.
+                            enum:
+                            - Max
+                            - Min
+                            - Disabled
                             type: string
                           stabilizationWindowSeconds:
-                            description: |-
-                              stabilizationWindowSeconds is the number of seconds for which past recommendations should be
-                              considered while scaling up or scaling down.
-                              StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour).
-                              If not set, use the default values:
-                              - For scale up: 0 (i.e. no stabilization is done).
-                              - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
+                            description: Seconds for which earlier recommendations
+                              still count. Unset means 0 up and 300 down.
                             format: int32
+                            maximum: 3600
+                            minimum: 0
                             type: integer
-                          tolerance:
-                            anyOf:
-                            - type: integer
-                            - type: string
-                            description: |-
-                              tolerance is the tolerance on the ratio between the current and desired
-                              metric value under which no updates are made to the desired number of
-                              replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not
-                              set, the default cluster-wide tolerance is applied (by default 10%).
-
-                              For example, if autoscaling is configured with a memory consumption target of 100Mi,
-                              and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be
-                              triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
-
-                              This is an beta field and requires the HPAConfigurableTolerance feature
-                              gate to be enabled.
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                            x-kubernetes-int-or-string: true
                         type: object
                       scaleUp:
-                        description: |-
-                          scaleUp is scaling policy for scaling Up.
-                          If not set, the default value is the higher of:
-                            * increase no more than 4 pods per 60 seconds
-                            * double the number of pods per 60 seconds
-                          No stabilization is used.
+                        description: The rules for adding replicas. With them, rouse
+                          does not surge.
                         properties:
                           policies:
-                            description: |-
-                              policies is a list of potential scaling polices which can be used during scaling.
-                              If not set, use the default values:
-                              - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window.
-                              - For scale down: allow all pods to be removed in a 15s window.
+                            description: Limits on the rate of change. Unset means
+                              the HorizontalPodAutoscaler's.
                             items:
-                              description: HPAScalingPolicy is a single policy which
-                                must hold true for a specified past interval.
+                              description: ScalingPolicy is one limit on the rate
+                                of change.
                               properties:
                                 periodSeconds:
-                                  description: |-
-                                    periodSeconds specifies the window of time for which the policy should hold true.
-                                    PeriodSeconds must be greater than zero and less than or equal to 1800 (30 min).
+                                  description: The period, in seconds.
                                   format: int32
+                                  maximum: 1800
+                                  minimum: 1
                                   type: integer
                                 type:
-                                  description: type is used to specify the scaling
-                                    policy.
+                                  description: The unit of the value.
+                                  enum:
+                                  - Pods
+                                  - Percent
                                   type: string
                                 value:
-                                  description: |-
-                                    value contains the amount of change which is permitted by the policy.
-                                    It must be greater than zero
+                                  description: The most change that is allowed within
+                                    the period.
                                   format: int32
+                                  minimum: 1
                                   type: integer
                               required:
                               - periodSeconds
                               - type
                               - value
                               type: object
+                            maxItems: 100
                             type: array
                             x-kubernetes-list-type: atomic
                           selectPolicy:
-                            description: |-
-                              selectPolicy is used to specify which policy should be used.
-                              If not set, the default value Max is used.
+                            description: Whether the policy that allows the most or
+                              the least change applies, or none is allowed. Unset
+                              means Max.
+                            enum:
+                            - Max
+                            - Min
+                            - Disabled
                             type: string
                           stabilizationWindowSeconds:
-                            description: |-
-                              stabilizationWindowSeconds is the number of seconds for which past recommendations should be
-                              considered while scaling up or scaling down.
-                              StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour).
-                              If not set, use the default values:
-                              - For scale up: 0 (i.e. no stabilization is done).
-                              - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
+                            description: Seconds for which earlier recommendations
+                              still count. Unset means 0 up and 300 down.
                             format: int32
+                            maximum: 3600
+                            minimum: 0
                             type: integer
-                          tolerance:
-                            anyOf:
-                            - type: integer
-                            - type: string
-                            description: |-
-                              tolerance is the tolerance on the ratio between the current and desired
-                              metric value under which no updates are made to the desired number of
-                              replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not
-                              set, the default cluster-wide tolerance is applied (by default 10%).
-
-                              For example, if autoscaling is configured with a memory consumption target of 100Mi,
-                              and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be
-                              triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
-
-                              This is an beta field and requires the HPAConfigurableTolerance feature
-                              gate to be enabled.
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                            x-kubernetes-int-or-string: true
                         type: object
                     type: object
                   fallback:

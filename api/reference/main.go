@@ -50,7 +50,7 @@ func page(crd *apiextensionsv1.CustomResourceDefinition) string {
 }
 
 // foreign are the fields whose types Kubernetes itself documents.
-var foreign = []string{"conditions", "scaledObject.behavior"}
+var foreign = []string{"conditions"}
 
 func writeRows(text *strings.Builder, prefix string, parent *schema) {
 	for _, name := range slices.Sorted(maps.Keys(parent.Properties)) {

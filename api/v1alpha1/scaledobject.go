@@ -13,9 +13,9 @@ type ScaledObjectOptions struct {
 	// +kubebuilder:validation:Minimum=1
 	// +optional
 	PollingInterval *int32 `json:"pollingInterval,omitempty"`
-	// The scale-up and scale-down behaviour of the HorizontalPodAutoscaler, in its own format.
+	// The scale-up and scale-down behaviour of the HorizontalPodAutoscaler, in its own format but without tolerance.
 	// +optional
-	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+	Behavior *Behavior `json:"behavior,omitempty"`
 	// The replica count that KEDA falls back to while a trigger fails.
 	// +optional
 	Fallback *TriggerFallback `json:"fallback,omitempty"`

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -111,7 +110,10 @@ type stored struct {
 		Triggers              []Trigger `json:"triggers"`
 		Advanced              struct {
 			HPA struct {
-				Behavior autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior"`
+				Behavior struct {
+					// Its fields are not read: parsing a tolerance such as 1e-999999999 would hang.
+					ScaleUp *struct{} `json:"scaleUp"`
+				} `json:"behavior"`
 			} `json:"horizontalPodAutoscalerConfig"`
 			ScalingModifiers struct {
 				Formula string `json:"formula"`

@@ -32,7 +32,7 @@ spec:
   cooldownPeriod: 0
   initialCooldownPeriod: 0
   advanced:
-    horizontalPodAutoscalerConfig: {behavior: {scaleUp: {tolerance: 50m}}}
+    horizontalPodAutoscalerConfig: {behavior: {scaleUp: {tolerance: "1e-999999999"}}} # hangs whoever parses it
     scalingModifiers: {}
 status:
   lastActiveTime: "2026-01-02T03:04:05Z"

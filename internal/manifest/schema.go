@@ -40,12 +40,12 @@ func (c schemaCheck) value(path string, value any, s *schema) {
 			return
 		}
 	case string:
-		if s.Type == "string" || s.XIntOrString {
+		if s.Type == "string" {
 			c.text(path, value, s)
 			return
 		}
 	case int64:
-		if s.Type == "integer" || s.XIntOrString {
+		if s.Type == "integer" {
 			c.number(path, value, s)
 			return
 		}

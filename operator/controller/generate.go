@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"rouse.example/rouse/api/v1alpha1"
@@ -56,8 +55,8 @@ type generated struct {
 }
 
 type hpaConfig struct {
-	Name     string                                         `json:"name,omitempty"`
-	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+	Name     string             `json:"name,omitempty"`
+	Behavior *v1alpha1.Behavior `json:"behavior,omitempty"`
 }
 
 // generate returns what the ScaledObject of that name should hold.

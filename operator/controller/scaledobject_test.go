@@ -76,6 +76,15 @@ spec: {minReplicaCount: 9, idleReplicaCount: 0, advanced: {horizontalPodAutoscal
 		require.NotEqual(t, before, c.get(scaledObjects, "shop/till").Object["spec"])
 	})
 
+	inCluster(t, "takes a tolerance only by hand, and never parses one", func(_ *testing.T, c *cluster) {
+		const path = "spec.advanced.horizontalPodAutoscalerConfig.behavior.scaleUp"
+		c.route(cart, "", `scaledObject: {behavior: {scaleUp: {selectPolicy: Min, tolerance: "1e-999999999"}}}`)
+		c.requireField(cart, path, "{selectPolicy: Min}")
+		c.patch(scaledObjects, cart, "spec: {advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleUp: {tolerance: 50m}}}}}")
+		c.patch(routes, cart, "spec: {scaledObject: {behavior: {scaleUp: {selectPolicy: Max}}}}")
+		c.requireField(cart, path, "{selectPolicy: Max, tolerance: 50m}")
+	})
+
 	inCluster(t, "gives a running app a cooldown", func(_ *testing.T, c *cluster) {
 		c.deploy(cart, 3, 3)
 		c.route(cart, "", "")

@@ -29,7 +29,6 @@ spec:
     behavior:
       scaleDown:
         stabilizationWindowSeconds: 600
-        tolerance: 50m
         policies: [{type: Pods, value: 1, periodSeconds: 60}]
     fallback: {failureThreshold: 3, replicas: 2, behavior: static}
   maxConcurrencyPerPod: 20
