@@ -1,8 +1,10 @@
 package telemetry_test
 
 import (
+	"context"
 	"encoding/hex"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -10,9 +12,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"rouse.example/rouse/interceptor/admit"
@@ -103,6 +107,40 @@ func TestTraceContinuesFromTheClientThroughEachAttempt(t *testing.T) {
 		assert.Equal(t, i == 0, client.GetStatus().GetCode() == tracepb.Status_STATUS_CODE_ERROR)
 	}
 	assert.NotContains(t, data.String(), "secret")
+}
+
+type traceCollector struct {
+	collectorpb.UnimplementedTraceServiceServer
+	batches chan *tracepb.ResourceSpans
+}
+
+func (c traceCollector) Export(_ context.Context, request *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
+	for _, batch := range request.GetResourceSpans() {
+		c.batches <- batch
+	}
+	return &collectorpb.ExportTraceServiceResponse{}, nil
+}
+
+func TestTracesArePushedOverGRPC(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	server, collector := grpc.NewServer(), traceCollector{batches: make(chan *tracepb.ResourceSpans, 10)}
+	collectorpb.RegisterTraceServiceServer(server, collector)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://"+listener.Addr().String())
+
+	f := newFixture(t, telemetry.Config{Traces: true, TracesProtocol: "grpc"}, 1).wake()
+	f.Serve(get())
+	require.NoError(t, f.telemetry.Shutdown(t.Context()))
+
+	var kinds []tracepb.Span_SpanKind
+	for len(collector.batches) > 0 {
+		for _, span := range (<-collector.batches).GetScopeSpans()[0].GetSpans() {
+			kinds = append(kinds, span.GetKind())
+		}
+	}
+	assert.Equal(t, []tracepb.Span_SpanKind{tracepb.Span_SPAN_KIND_CLIENT, tracepb.Span_SPAN_KIND_SERVER}, kinds)
 }
 
 func BenchmarkTrace(b *testing.B) {

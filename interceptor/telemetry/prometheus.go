@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/expfmt"
+	"golang.org/x/net/http/httpguts"
 
 	"rouse.example/rouse/internal/route"
 )
@@ -27,8 +28,10 @@ func runtimeMetrics() prometheus.Gatherer {
 // thousands of routes is more than the interceptor otherwise needs.
 func (t *Telemetry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	w.Header().Set("Vary", "Accept-Encoding")
 	var body io.Writer = w
-	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+	// A gzip with a weight, which may be a refusal, does not match and gets plain text.
+	if httpguts.HeaderValuesContainsToken(r.Header["Accept-Encoding"], "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
 		compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
 		defer compressed.Close()

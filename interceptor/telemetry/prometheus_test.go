@@ -21,6 +21,7 @@ import (
 	"rouse.example/rouse/interceptor/admit"
 	"rouse.example/rouse/interceptor/admit/admittest"
 	"rouse.example/rouse/interceptor/telemetry"
+	"rouse.example/rouse/internal/route"
 )
 
 // scrape returns the interceptor's series, after Prometheus's parser has accepted the page.
@@ -96,6 +97,35 @@ func TestMetricsTellTheStoryOfAWake(t *testing.T) {
 			`handoffs_total{reason="upgrade"}`: "1",
 		})
 	})
+}
+
+func TestPageIsCompressedOnlyIfTheScraperAcceptsThat(t *testing.T) {
+	f := newFixture(t, telemetry.Config{}, 1)
+	for accepted, want := range map[string]string{"": "", "identity": "", "gzip;q=0": "", "gzip": "gzip", "zstd, GZIP": "gzip"} {
+		request, response := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
+		request.Header.Set("Accept-Encoding", accepted)
+		f.telemetry.ServeHTTP(response, request)
+		assert.Equal(t, want, response.Header().Get("Content-Encoding"), accepted)
+		assert.Equal(t, want == "", strings.HasPrefix(response.Body.String(), "# HELP"), accepted)
+	}
+}
+
+func TestLabelsStayText(t *testing.T) {
+	const text = "a\"} 1\n\\n é\\"
+	f := newFixture(t, telemetry.Config{}, 0)
+	f.telemetry.Observe(route.Key{Namespace: text, Name: text}, nil).Finished(nil, &admit.Record{Reason: text})
+	response := httptest.NewRecorder()
+	f.telemetry.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(response.Body)
+	require.NoError(t, err)
+	series := families["interceptor_request_errors_total"].GetMetric()
+	require.Len(t, series, 1)
+	require.Len(t, series[0].GetLabel(), 3)
+	for _, label := range series[0].GetLabel() {
+		assert.Equal(t, text, label.GetValue())
+	}
 }
 
 func TestClientsCannotAddSeries(t *testing.T) {
