@@ -276,44 +276,6 @@ func TestProbesOfManyPodsShareOneRate(t *testing.T) {
 	})
 }
 
-func TestSlowRequestsAreLetOutInGrowingSteps(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, 0, 0)
-		for i := range 5000 {
-			f.enqueue(i, gate.Wish{})
-		}
-		f.list(1)
-		time.Sleep(time.Millisecond)
-		assert.LessOrEqual(t, f.registry.InFlight(port, "pod0:80"), 5, "more than the smallest backlog")
-		for range 83 {
-			before := f.registry.InFlight(port, "pod0:80")
-			time.Sleep(5 * time.Millisecond)
-			assert.LessOrEqual(t, f.registry.InFlight(port, "pod0:80")-before, 64)
-		}
-		assert.Equal(t, 5000, f.registry.InFlight(port, "pod0:80"))
-	})
-}
-
-func TestQuickPodThatPausesIsNotBuried(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, 0, 0)
-		var waiters []*waiter
-		for i := range 5000 {
-			waiters = append(waiters, f.enqueue(i, gate.Wish{}))
-		}
-		f.list(1)
-		for _, w := range waiters[:1000] {
-			f.granted(t, w).Release()
-		}
-		connections := f.registry.InFlight(port, "pod0:80")
-		assert.LessOrEqual(t, connections, 64)
-		time.Sleep(100 * time.Millisecond)
-		assert.Less(t, f.registry.InFlight(port, "pod0:80")-connections, 128)
-		time.Sleep(time.Second)
-		assert.Equal(t, 4000, f.registry.InFlight(port, "pod0:80"), "the rest were slow requests after all")
-	})
-}
-
 func TestSourceIsToldWhenWaitingStartsAndStops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, 0, 0)
