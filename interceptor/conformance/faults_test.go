@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 
 	"rouse.example/rouse/interceptor"
 )
@@ -167,6 +168,27 @@ func TestHTTP2ClientThatStopsReadingIsDropped(t *testing.T) {
 				r.dialFrames().sendHeaders(1, true, ":method GET", ":path /", ":scheme http", ":authority "+host)
 				await(t, ended, "the response's end")
 				r.awaitCounts("app", 0, 0)
+			}, quickToStall)
+		})
+	}
+}
+
+func TestHTTP2ClientThatTakesNotEvenASmallEventIsDropped(t *testing.T) {
+	t.Parallel()
+	for _, backend := range []protocol{h1, h2} {
+		t.Run(string(backend), func(t *testing.T) {
+			run(t, []mode{{}}, func(t *testing.T, r *rig) {
+				ended := make(chan struct{})
+				r.app("app", backend, func(w http.ResponseWriter, r *http.Request) {
+					defer close(ended)
+					_, _ = io.WriteString(w, "event")
+					_ = http.NewResponseController(w).Flush()
+					<-r.Context().Done()
+				})
+				client := r.dialFrames()
+				require.NoError(t, client.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
+				client.sendHeaders(1, true, ":method GET", ":path /", ":scheme http", ":authority "+host)
+				await(t, ended, "the response's end")
 			}, quickToStall)
 		})
 	}

@@ -28,6 +28,8 @@ type batchingConn struct {
 	net.Conn
 	reader  *bufio.Reader
 	ballast *ballast
+	// beforeRead may hold reading back.
+	beforeRead func()
 
 	mu sync.Mutex
 	// work wakes the sender, and room wakes writers.
@@ -38,14 +40,19 @@ type batchingConn struct {
 	err   error
 }
 
-func newBatchingConn(conn net.Conn, readSize int) *batchingConn {
-	c := &batchingConn{Conn: conn, reader: bufio.NewReaderSize(conn, readSize), ballast: holdBallast()}
+func newBatchingConn(conn net.Conn, readSize int, beforeRead func()) *batchingConn {
+	c := &batchingConn{Conn: conn, reader: bufio.NewReaderSize(conn, readSize), ballast: holdBallast(), beforeRead: beforeRead}
 	c.work.L, c.room.L = &c.mu, &c.mu
 	go c.send()
 	return c
 }
 
-func (c *batchingConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c *batchingConn) Read(p []byte) (int, error) {
+	if c.reader.Buffered() == 0 {
+		c.beforeRead()
+	}
+	return c.reader.Read(p)
+}
 
 // Write blocks only while the batch is full. A failure to send shows in a later call, and in Read.
 func (c *batchingConn) Write(p []byte) (written int, err error) {

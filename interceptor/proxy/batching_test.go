@@ -14,7 +14,7 @@ import (
 func TestBatchingKeepsOrderAndSendsAllBeforeClosing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		conn := newBatchingConn(near, clientReadSize)
+		conn := newBatchingConn(near, clientReadSize, func() {})
 		var want []byte
 		go func() {
 			defer conn.Close()
@@ -33,7 +33,7 @@ func TestBatchingKeepsOrderAndSendsAllBeforeClosing(t *testing.T) {
 func TestBatchingJoinsWritesWhileOneIsUnderWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		conn := newBatchingConn(near, clientReadSize)
+		conn := newBatchingConn(near, clientReadSize, func() {})
 		defer conn.Close()
 		for _, piece := range []string{"a", "b", "c"} {
 			_, _ = io.WriteString(conn, piece)
@@ -50,7 +50,7 @@ func TestBatchingJoinsWritesWhileOneIsUnderWay(t *testing.T) {
 func TestBatchingHoldsLittleForAPeerThatDoesNotRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, _ := net.Pipe()
-		conn := newBatchingConn(near, clientReadSize)
+		conn := newBatchingConn(near, clientReadSize, func() {})
 		time.AfterFunc(time.Hour, func() { conn.Close() })
 		n, err := conn.Write(make([]byte, 10*batchSize))
 		require.ErrorIs(t, err, net.ErrClosed)

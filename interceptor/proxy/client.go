@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
+	"sync/atomic"
 
 	"rouse.example/rouse/interceptor/relay"
 )
@@ -15,11 +16,14 @@ type client struct {
 	tls     bool
 	// loan is nil on HTTP/2.
 	loan *relay.Loan
+	// active counts the HTTP/2 streams that are not held, and evict ends all of them.
+	active atomic.Int64
+	evict  context.CancelFunc
 }
 
 type clientKey struct{}
 
-func withClient(ctx context.Context, conn net.Conn) context.Context {
+func (f *Front) withClient(ctx context.Context, conn net.Conn) context.Context {
 	c := new(client)
 	if address, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 		c.address = address.AddrPort().Addr().Unmap()
@@ -29,6 +33,8 @@ func withClient(ctx context.Context, conn net.Conn) context.Context {
 		c.loan, c.tls = conn, conn.TLS()
 	case *batchingConn:
 		_, c.tls = conn.Conn.(*tls.Conn)
+		ctx, c.evict = context.WithCancel(ctx)
+		f.shedder.add(conn, c)
 	}
 	return context.WithValue(ctx, clientKey{}, c)
 }

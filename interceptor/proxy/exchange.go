@@ -1,8 +1,8 @@
 package proxy
 
 import (
-	"io"
 	"net/http"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -14,6 +14,10 @@ import (
 // hangUpInterval is how often a held request's socket is looked at while
 // net/http does not watch it, which is until the body has been read.
 const hangUpInterval = 500 * time.Millisecond
+
+// Once its handler has returned, a stream that waits to send its last bytes is neither counted
+// nor timed. Sending them first costs a frame, so that is done only among manyGoroutines.
+const manyGoroutines = 1024
 
 // exchange implements [admit.Exchange].
 type exchange struct {
@@ -53,6 +57,9 @@ func (e *exchange) Header(name string, index int) (string, bool) {
 }
 
 func (e *exchange) Park(deadline time.Time) (connected bool) {
+	// Held requests have a bound of their own.
+	e.front.shedder.count(e.client, -1)
+	defer e.front.shedder.count(e.client, 1)
 	var expired, look <-chan time.Time
 	if !deadline.IsZero() {
 		expired = time.After(time.Until(deadline))
@@ -106,7 +113,9 @@ func (e *exchange) Answer(answer *admit.Answer) {
 		header.Set("Content-Length", strconv.Itoa(len(answer.Body)))
 	}
 	e.response.start(answer.Status, e.lastOnConnection())
-	_, _ = io.WriteString(e.response.w, answer.Body) // fails where no body is allowed or nobody reads it
+	if http1.StatusAllowsBody(answer.Status) {
+		_ = e.response.write([]byte(answer.Body)) // fails where nobody reads it
+	}
 	e.response.complete = true
 }
 
@@ -122,6 +131,9 @@ func (e *exchange) finish() {
 		e.body.interrupt()
 	}
 	if e.response.complete {
+		if e.client.loan == nil && e.response.written > 0 && runtime.NumGoroutine() > manyGoroutines {
+			_ = e.response.flush() // net/http ends the stream either way
+		}
 		return
 	}
 	e.response.abandon()

@@ -54,13 +54,16 @@ type Front struct {
 	http2    *multiplexPool
 	server   *http.Server
 	overload overloadGuard
+	shedder  *shedder
 	draining atomic.Bool
 }
 
 // New returns a front that reaches backends through pool.
 func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
-	f := &Front{admitter: admitter, http1: pool, http2: newMultiplexPool(pool)}
+	f := &Front{admitter: admitter, http1: pool}
 	f.overload.limit = debug.SetMemoryLimit(-1)
+	f.shedder = newShedder(f.overload.limit, log)
+	f.http2 = newMultiplexPool(pool, f.shedder)
 	f.stalls.timeout, f.stalls.Most = options.StallTimeout, affordableStalls(f.overload.limit)
 	f.server = &http.Server{
 		Handler:                      f,
@@ -69,7 +72,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 		MaxHeaderBytes:               options.MaxHeadBytes,
 		ReadHeaderTimeout:            options.HeadTimeout,
 		IdleTimeout:                  options.IdleTimeout,
-		ConnContext:                  withClient,
+		ConnContext:                  f.withClient,
 		// What net/http logs is the misbehaviour of clients, who must not be able to fill the log.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		HTTP2: &http.HTTP2Config{
@@ -88,7 +91,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 
 // Serve serves the relay's hand-offs until Shutdown or Close, and then returns [http.ErrServerClosed].
 func (f *Front) Serve(handOffs net.Listener) error {
-	l := &listener{Listener: handOffs, overload: &f.overload, most: affordableConnections()}
+	l := &listener{Listener: handOffs, overload: &f.overload, shedder: f.shedder, most: affordableConnections()}
 	f.server.ConnState = l.connState
 	return f.server.Serve(l)
 }
@@ -107,6 +110,8 @@ func (f *Front) Shutdown(ctx context.Context) error {
 // ServeHTTP presents one request to the admitter.
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e := newExchange(f, w, r)
+	f.shedder.count(e.client, 1)
+	defer f.shedder.count(e.client, -1)
 	if loan := e.client.loan; loan == nil || !loan.Resume(e) {
 		f.admit(e)
 	}

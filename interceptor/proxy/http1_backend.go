@@ -40,6 +40,10 @@ type http1Call struct {
 }
 
 func (a *attempt) overHTTP1() (admit.Outcome, error) {
+	if a.client.loan == nil {
+		a.front.overload.http1Calls.Add(1)
+		defer a.front.overload.http1Calls.Add(-1)
+	}
 	conn, err := a.front.http1.Get(a.ctx, a.to)
 	if err != nil {
 		return admit.NotSent, err

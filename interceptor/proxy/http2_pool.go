@@ -38,8 +38,9 @@ type destination struct {
 // too, but it dials once for each request of a burst, and resends requests by
 // rules of its own.
 type multiplexPool struct {
-	dialer *upstream.Pool
-	dials  singleflight.Group
+	dialer  *upstream.Pool
+	shedder *shedder
+	dials   singleflight.Group
 
 	mu sync.RWMutex
 	// conns holds slices that are replaced, never changed.
@@ -48,10 +49,10 @@ type multiplexPool struct {
 	closed       bool
 }
 
-func newMultiplexPool(dialer *upstream.Pool) *multiplexPool {
+func newMultiplexPool(dialer *upstream.Pool, shedder *shedder) *multiplexPool {
 	return &multiplexPool{
-		dialer: dialer,
-		conns:  map[destination][]*http.ClientConn{}, prefersHTTP1: map[destination]bool{},
+		dialer: dialer, shedder: shedder,
+		conns: map[destination][]*http.ClientConn{}, prefersHTTP1: map[destination]bool{},
 	}
 }
 
@@ -106,7 +107,7 @@ func (p *multiplexPool) dial(ctx context.Context, attempt *admit.Attempt) error 
 		p.rememberHTTP1(to)
 		return errPrefersHTTP1
 	}
-	conn, err := startHTTP2(ctx, newBatchingConn(raw, backendReadSize), to.address)
+	conn, err := startHTTP2(ctx, &smallFrames{Conn: newBatchingConn(raw, backendReadSize, p.shedder.makeRoom)}, to.address)
 	if err != nil {
 		return err
 	}

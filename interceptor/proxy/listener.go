@@ -14,6 +14,7 @@ import (
 type listener struct {
 	net.Listener
 	overload *overloadGuard
+	shedder  *shedder
 	most     int64
 	open     atomic.Int64
 }
@@ -32,7 +33,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			return conn, err
 		}
 		if open := l.open.Add(1); l.overload.enter() && open <= l.most {
-			return newBatchingConn(conn, clientReadSize), nil
+			return newBatchingConn(conn, clientReadSize, l.shedder.makeRoom), nil
 		}
 		l.release()
 		go conn.Close() // closing TLS writes, and may block
@@ -46,7 +47,8 @@ func (l *listener) release() {
 
 // connState is the hook for [http.Server.ConnState].
 func (l *listener) connState(conn net.Conn, state http.ConnState) {
-	if _, http2 := conn.(*batchingConn); http2 && state == http.StateClosed {
+	if conn, http2 := conn.(*batchingConn); http2 && state == http.StateClosed {
+		l.shedder.remove(conn)
 		l.release()
 	}
 	relay.ConnState(conn, state)

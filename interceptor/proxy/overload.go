@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"rouse.example/rouse/interceptor/socket"
 )
 
 const (
@@ -15,6 +17,9 @@ const (
 	// fullPercent of Go's memory limit leaves the collector room to work.
 	fullPercent    = 75
 	sampleInterval = 10 * time.Millisecond
+
+	liveBytes   = "/gc/heap/live:bytes"
+	objectBytes = "/memory/classes/heap/objects:bytes"
 )
 
 var errMemoryFull = errors.New("open requests have used up the memory")
@@ -25,7 +30,9 @@ type overloadGuard struct {
 	// limit is Go's memory limit.
 	limit int64
 	open  atomic.Int64
-	full  atomic.Bool
+	// http1Calls counts the streams with an HTTP/1.1 backend. All of them may fill a read buffer at once.
+	http1Calls atomic.Int64
+	inUse      atomic.Int64
 
 	mu                 sync.Mutex
 	sampled, collected time.Time
@@ -40,10 +47,14 @@ func (g *overloadGuard) enter() bool {
 		g.sample()
 		g.mu.Unlock()
 	}
-	return !g.full.Load()
+	return !g.full()
 }
 
 func (g *overloadGuard) leave() { g.open.Add(-1) }
+
+func (g *overloadGuard) full() bool {
+	return g.inUse.Load()+g.http1Calls.Load()*socket.ReadSize > g.limit/100*fullPercent
+}
 
 func (g *overloadGuard) sample() {
 	now := time.Now()
@@ -51,13 +62,17 @@ func (g *overloadGuard) sample() {
 		return
 	}
 	g.sampled = now
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(samples)
-	full := int64(samples[0].Value.Uint64()+samples[1].Value.Uint64()) > g.limit/100*fullPercent
-	g.full.Store(full)
-	if full && now.Sub(g.collected) > time.Second {
+	g.inUse.Store(withStacks(liveBytes))
+	if g.full() && now.Sub(g.collected) > time.Second {
 		// What is live is known only after a collection, and refusals make too little garbage to cause one.
 		g.collected = now
 		go runtime.GC()
 	}
+}
+
+// withStacks adds the goroutines' stacks to a measure of the heap.
+func withStacks(heap string) int64 {
+	samples := []metrics.Sample{{Name: heap}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 }

@@ -19,3 +19,11 @@ func TestOnlyManyRequestsInFullMemoryAreRefused(t *testing.T) {
 		require.True(t, guard.enter())
 	}
 }
+
+func TestRoomIsKeptForTheReadsOfHTTP1Backends(t *testing.T) {
+	guard := overloadGuard{limit: 200 << 20}
+	guard.http1Calls.Store(4000)
+	require.False(t, guard.full())
+	guard.inUse.Store(50 << 20)
+	require.True(t, guard.full())
+}

@@ -151,10 +151,10 @@ func respell(header http.Header, lines []route.Field, status int) {
 	}
 }
 
-// write spares a response that is still small the watch for a stall.
+// write needs no watch for a stall while the response fits net/http's buffer.
 func (r *response) write(p []byte) error {
 	if r.written+int64(len(p)) >= smallRead {
-		r.stall.begin()
+		r.stall.begin(true)
 		defer r.stall.end()
 	}
 	n, err := r.w.Write(p)
@@ -168,10 +168,8 @@ func (r *response) flush() error {
 	if !r.unflushed || r.err != nil {
 		return r.err
 	}
-	if r.written >= smallRead {
-		r.stall.begin()
-		defer r.stall.end()
-	}
+	r.stall.begin(r.written >= smallRead)
+	defer r.stall.end()
 	r.unflushed, r.err = false, r.control.Flush()
 	return r.err
 }

@@ -12,6 +12,8 @@ const (
 	// stalledFootprint is the most that a response keeps in memory while its client takes nothing.
 	stalledFootprint = responseWindow + largeRead + 32<<10
 	stallInterval    = 100 * time.Millisecond
+	// smallStall is when a small write joins the crowd. Thousands may be under way after a wake, and none stalled.
+	smallStall = time.Second
 )
 
 // stallLimits bounds the responses that wait for their clients, in time and in
@@ -33,13 +35,16 @@ type stallWatch struct {
 	mu    sync.Mutex
 	timer *time.Timer
 	// since is zero between writes.
-	since time.Time
+	since   time.Time
+	counted bool
 }
 
-func (s *stallWatch) begin() {
-	s.limits.Blocked.Add(1)
+func (s *stallWatch) begin(large bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if large {
+		s.count()
+	}
 	if s.since = time.Now(); s.timer == nil {
 		s.timer = time.AfterFunc(stallInterval, s.check)
 	} else {
@@ -54,10 +59,17 @@ func (s *stallWatch) end() {
 	s.release()
 }
 
-// release stops counting the write. The caller holds mu.
+// count and release put the write in the crowd, and take it out. The caller holds mu.
+func (s *stallWatch) count() {
+	if !s.counted {
+		s.counted = true
+		s.limits.Blocked.Add(1)
+	}
+}
+
 func (s *stallWatch) release() {
-	if !s.since.IsZero() {
-		s.since = time.Time{}
+	if s.since = (time.Time{}); s.counted {
+		s.counted = false
 		s.limits.Blocked.Add(-1)
 	}
 }
@@ -65,12 +77,17 @@ func (s *stallWatch) release() {
 func (s *stallWatch) check() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch stalled := time.Since(s.since); {
-	case s.since.IsZero() || stalled < stallInterval:
-	case stalled < s.limits.Patience(s.limits.timeout):
-		s.timer.Reset(min(stalled, time.Second))
-	default:
-		s.release()
-		_ = s.control.SetWriteDeadline(time.Unix(1, 0))
+	stalled := time.Since(s.since)
+	if s.since.IsZero() || stalled < stallInterval {
+		return
 	}
+	if stalled >= smallStall {
+		s.count()
+	}
+	if !s.counted || stalled < s.limits.Patience(s.limits.timeout) {
+		s.timer.Reset(min(stalled, time.Second))
+		return
+	}
+	s.release()
+	_ = s.control.SetWriteDeadline(time.Unix(1, 0))
 }

@@ -33,14 +33,14 @@ func TestStallsAreBoundedInNumberAndTime(t *testing.T) {
 		var watches [5]stallWatch
 		for i := range watches {
 			watches[i].limits, watches[i].control = limits, http.NewResponseController(writer)
-			watches[i].begin()
+			watches[i].begin(true)
 			require.Zero(t, cutsAfter(time.Millisecond))
 		}
 		require.Equal(t, 1, cutsAfter(time.Second), "those far past the number")
 		require.Equal(t, 3, cutsAfter(5*time.Second), "those past the number")
 
 		watches[4].end()
-		watches[4].begin()
+		watches[4].begin(true)
 		require.Equal(t, 4, cutsAfter(time.Minute-time.Second), "all but the one that got on")
 		watches[4].end()
 		require.Equal(t, 4, cutsAfter(time.Hour))
