@@ -10,13 +10,13 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"strconv"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-var streamSize = flag.Int64("stream-size", 64<<20, "bytes that TestLargeBodiesStreamInConstantMemory sends each way, in each case")
+var streamSize = flag.Int64("stream-size", 32<<20, "bytes that TestLargeBodiesStreamInConstantMemory sends each way, in each case")
 
 // noise is an endless stream whose period is no buffer's size.
 type noise struct {
@@ -36,41 +36,30 @@ func (n *noise) Read(p []byte) (int, error) {
 	return copied, nil
 }
 
-func digest(from io.Reader) string {
+// digest reads a stream to its end. It calls look after the first byte, when a
+// proxy that buffers would hold the most, and after each quarter.
+func digest(from io.Reader, look func()) string {
 	sum := crc32.NewIEEE()
-	size, err := io.Copy(sum, from)
+	size, err := io.CopyN(sum, from, 1)
+	for err == nil {
+		look()
+		var n int64
+		n, err = io.CopyN(sum, from, *streamSize/4)
+		size += n
+	}
 	return fmt.Sprint(size, sum.Sum32(), err)
 }
 
-// watchHeap returns a function that tells by how much the live heap has grown at most.
-func watchHeap() (growth func() uint64) {
-	live := func() uint64 {
-		runtime.GC()
-		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
-	before, stop, result := live(), make(chan struct{}), make(chan uint64)
-	go func() {
-		for peak := before; ; {
-			select {
-			case <-time.After(20 * time.Millisecond):
-				peak = max(peak, live())
-			case <-stop:
-				result <- peak - before
-				return
-			}
-		}
-	}()
-	return func() uint64 {
-		close(stop)
-		return <-result
-	}
+func liveHeap() int64 {
+	runtime.GC()
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }
 
 // This test runs alone, as it measures the whole process.
 func TestLargeBodiesStreamInConstantMemory(t *testing.T) {
-	want := digest(newNoise(*streamSize))
+	want := digest(newNoise(*streamSize), func() {})
 	for name, c := range map[string]struct {
 		mode
 		client, backend protocol
@@ -82,10 +71,12 @@ func TestLargeBodiesStreamInConstantMemory(t *testing.T) {
 		"HTTP/2":  {mode{asleep: true}, h2, h2, -1},
 	} {
 		t.Run(name, func(t *testing.T) {
+			var peak atomic.Int64
+			look := func() { peak.Store(max(peak.Load(), liveHeap())) }
 			r := newRig(t, c.mode)
 			r.app("app", c.backend, func(w http.ResponseWriter, r *http.Request) {
 				if r.Method == http.MethodPut {
-					_, _ = io.WriteString(w, digest(r.Body))
+					_, _ = io.WriteString(w, digest(r.Body, look))
 					return
 				}
 				if c.length >= 0 {
@@ -96,7 +87,7 @@ func TestLargeBodiesStreamInConstantMemory(t *testing.T) {
 			client := r.client(c.client)
 			client.Timeout = 0
 			get(t, client, "http://unknown.test/") // what a connection costs is not growth
-			growth := watchHeap()
+			before := liveHeap()
 
 			upload := newRequest(t, http.MethodPut, r.url("/"), newNoise(*streamSize))
 			upload.ContentLength = c.length
@@ -105,8 +96,8 @@ func TestLargeBodiesStreamInConstantMemory(t *testing.T) {
 			response, err := client.Get(r.url("/"))
 			require.NoError(t, err)
 			defer response.Body.Close()
-			require.Equal(t, want, digest(response.Body))
-			require.Less(t, growth(), uint64(16<<20), "the client and the backend count too")
+			require.Equal(t, want, digest(response.Body, look))
+			require.Less(t, peak.Load()-before, int64(8<<20), "the client and the backend count too")
 		})
 	}
 }
