@@ -278,3 +278,22 @@ func TestStalledPeersAreDropped(t *testing.T) {
 		f.expectOutcome(admit.BadRequest)
 	})
 }
+
+// A spliced body leaves its surplus in the kernel, where only the check before reuse sees it.
+func TestSurplusOnABusyConnectionReachesNobody(t *testing.T) {
+	t.Parallel()
+	f := (&fixture{t: t, attempt: admit.Attempt{Replayable: true}}).start()
+	client, backend := f.exchange(get)
+	for range 200 {
+		backend.send(hello)
+		client.expect(hello).send(get)
+		backend.head()
+	}
+	const head = "HTTP/1.1 200 OK\r\nContent-Length: 20000\r\n\r\n"
+	body := strings.Repeat("x", 20000)
+	backend.send(head)
+	client.expect(head).send(get)
+	backend.send(body + "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray")
+	f.accept().send(hello)
+	client.expect(body + hello)
+}

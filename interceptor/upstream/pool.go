@@ -21,14 +21,6 @@ import (
 // that cannot be replayed does not race the backend's close.
 const freshFor = 250 * time.Millisecond
 
-// Checking a connection before use costs 3% of a request. One that has passed
-// trustedAfter checks is spared it when it was in use a moment ago: in so short
-// a time, bytes still on the network would escape the check too.
-const (
-	moment       = time.Millisecond
-	trustedAfter = 100
-)
-
 // deliveryTimeout is how long a request that cannot be replayed waits for a pod that drops packets.
 const deliveryTimeout = 10 * time.Second
 
@@ -69,7 +61,6 @@ type Conn struct {
 	host        *host
 	idleSince   time.Duration
 	impatient   bool
-	quietChecks int
 }
 
 // NewPool returns an empty pool.
@@ -117,19 +108,14 @@ func (p *Pool) reuse(to destination, replayable bool) *Conn {
 		if conn == nil {
 			return nil
 		}
-		idle := p.now() - conn.idleSince
-		if idle > maxAge {
+		if p.now()-conn.idleSince > maxAge {
 			// Its replacement joins the pool, which would otherwise grow with every such request.
 			_ = conn.Close()
 			return nil
 		}
-		if replayable && idle < moment && conn.quietChecks >= trustedAfter {
-			return conn
-		}
 		// Nobody watches an idle connection. Whatever came meanwhile, be it a
 		// close or a stale 408, is no answer to the next request.
 		if errors.Is(conn.TryFill(), socket.ErrNoData) {
-			conn.quietChecks++
 			return conn
 		}
 		_ = conn.Close()

@@ -87,7 +87,6 @@ func TestConnectionThatHeardAnythingWhileIdleIsDropped(t *testing.T) {
 	for _, stale := range []string{"", "HTTP/1.1 408 Request Timeout\r\n\r\n"} {
 		b := newBackend(t, newPool(t, Options{}))
 		near, far := b.idle()
-		near.quietChecks, near.idleSince = trustedAfter, near.idleSince-moment
 		_, _ = io.WriteString(far, stale)
 		far.Close()
 		require.Eventually(t, func() bool { return near.HungUp() || runtime.GOOS != "linux" && stale != "" }, patience, time.Millisecond)
