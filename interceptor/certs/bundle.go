@@ -36,7 +36,7 @@ func load(config Config, previous *bundle) (*bundle, error) {
 		b.fallback = b.byFile[config.CertFile]
 	}
 	for _, dir := range config.StoreDirs {
-		files, err := filesUnder(dir)
+		files, err := filesOrKnown(dir, previous.byFile)
 		errs = append(errs, err)
 		for _, file := range files {
 			if keyFile, ok := keyFileFor(file); ok {
@@ -99,7 +99,7 @@ func (b *bundle) add(file string, pair *tls.Certificate) error {
 
 // loadRoots takes the certificates from every file in dir, and passes over other files, such as keys.
 func (b *bundle) loadRoots(dir string, previous *bundle) error {
-	files, err := filesUnder(dir)
+	files, err := filesOrKnown(dir, previous.rootsByFile)
 	found := false
 	for _, file := range files {
 		text, readErr := os.ReadFile(file)

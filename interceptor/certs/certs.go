@@ -32,6 +32,8 @@ type Store struct {
 	current atomic.Pointer[bundle]
 	// stamp describes the files as they were before the last reading.
 	stamp string
+	// failed says that the reading is to be repeated: the cause may have been a lack of descriptors.
+	failed bool
 }
 
 // Open reads every file once, and fails if any is missing or malformed.

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -146,5 +147,42 @@ func TestEveryFileIsReloaded(t *testing.T) {
 		}
 		require.True(t, trusts(s, newCA.Issue(t, "app.shop")))
 		require.False(t, trusts(s, oldCA.Issue(t, "app.shop")))
+	})
+}
+
+func TestFolderThatCannotBeListedKeepsItsCertificates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ca, backendCA := certstest.NewAuthority(t), certstest.NewAuthority(t)
+		config, stored, dir := defaultPair(t, ca.Issue(t, "default.test")), ca.Issue(t, "a.test"), t.TempDir()
+		config.StoreDirs, config.CADirs = []string{dir}, []string{dir}
+		certstest.Mount(t, dir, map[string][]byte{"a.crt": stored.CertPEM, "a.key": stored.KeyPEM, "ca.crt": backendCA.CertPEM})
+		s, err := Open(config, quiet)
+		require.NoError(t, err)
+
+		require.NoError(t, os.RemoveAll(dir))
+		s.reloadIfChanged()
+		require.Equal(t, id(stored), served(s, "a.test"))
+		require.True(t, trusts(s, backendCA.Issue(t, "app.shop")))
+	})
+}
+
+func TestFailedReloadIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ca := certstest.NewAuthority(t)
+		config, renewed := defaultPair(t, ca.Issue(t, "a.test")), ca.Issue(t, "a.test")
+		s, err := Open(config, quiet)
+		require.NoError(t, err)
+
+		certstest.Mount(t, filepath.Dir(config.CertFile), map[string][]byte{"tls.crt": renewed.CertPEM, "tls.key": make([]byte, len(renewed.KeyPEM))})
+		s.reloadIfChanged()
+		require.NotEqual(t, id(renewed), served(s, "a.test"))
+
+		// The key becomes readable with no change in its size or time.
+		key, err := os.Stat(config.KeyFile)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(config.KeyFile, renewed.KeyPEM, 0o600))
+		require.NoError(t, os.Chtimes(config.KeyFile, key.ModTime(), key.ModTime()))
+		s.reloadIfChanged()
+		require.Equal(t, id(renewed), served(s, "a.test"))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -33,4 +34,19 @@ func filesUnder(dir string) ([]string, error) {
 		}
 	}
 	return files, errors.Join(errs...)
+}
+
+// filesOrKnown is filesUnder, but takes the known files to be still there if dir cannot be listed in full.
+func filesOrKnown[Content any](dir string, known map[string]Content) ([]string, error) {
+	files, err := filesUnder(dir)
+	if err == nil {
+		return files, nil
+	}
+	for file := range known {
+		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
+			files = append(files, file)
+		}
+	}
+	slices.Sort(files)
+	return slices.Compact(files), err
 }

@@ -30,19 +30,20 @@ func (s *Store) Run(ctx context.Context) {
 
 func (s *Store) reloadIfChanged() {
 	stamp := s.config.stamp()
-	if stamp == s.stamp {
+	changed := stamp != s.stamp
+	if !changed && !s.failed {
 		return
 	}
-	s.stamp = stamp
 	loaded, err := load(s.config, s.current.Load())
+	s.stamp, s.failed = stamp, err != nil
 	if len(loaded.all) > 0 {
 		s.current.Store(loaded)
 	}
-	if err != nil {
+	if err == nil {
+		s.log.Info("reloaded certificates", "count", len(loaded.all))
+	} else if changed {
 		s.log.Error("cannot reload every certificate; those that failed stay as they were", "error", err)
-		return
 	}
-	s.log.Info("reloaded certificates", "count", len(loaded.all))
 }
 
 // stamp changes whenever one of the files does.
