@@ -9,7 +9,7 @@ import (
 // completionScripts have the shell call the program with COMP_LINE set, which kongplete answers.
 var completionScripts = map[string]string{
 	"bash": "complete -C %[1]s %[1]s\n",
-	"zsh":  "autoload -U +X bashcompinit && bashcompinit\ncomplete -C %[1]s %[1]s\n",
+	"zsh":  "(( $+functions[compdef] )) || { autoload -U compinit && compinit -i }\nautoload -U +X bashcompinit && bashcompinit\ncomplete -C %[1]s %[1]s\n",
 	"fish": "complete -f -c %[1]s -a '(COMP_LINE=(commandline -cp) %[1]s)'\n",
 }
 
