@@ -162,10 +162,57 @@ interceptor:
 	assert.EqualValues(t, 5, *pod.Spec.Containers[0].SecurityContext.RunAsUser)
 }
 
+func TestNumbersAndNamesTakeTheFormThatKubernetesWants(t *testing.T) {
+	r := render(t, `
+image: {tag: 20270104}
+imagePullSecrets: [pull]
+interceptor:
+  podLabels: {build: 20270104}
+  podAnnotations: {limit: 1000000}
+  nodeSelector: {spot: true}
+  pdb: {maxUnavailable: 50%}
+  extraEnvs: {TOKEN: {valueFrom: {secretKeyRef: {name: otel, key: token}}}}`)
+	pod := r.deployment(t, interceptor).Spec.Template
+	assert.Equal(t, "localhost/rouse:20270104", pod.Spec.Containers[0].Image)
+	assert.Equal(t, "20270104", pod.Labels["build"])
+	assert.Equal(t, "1000000", pod.Annotations["limit"])
+	assert.Equal(t, "true", pod.Spec.NodeSelector["spot"])
+	assert.Contains(t, pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "TOKEN", ValueFrom: &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "otel"}, Key: "token"},
+	}})
+	for _, name := range []string{interceptor, operator} {
+		assert.Equal(t, []corev1.LocalObjectReference{{Name: "pull"}}, r.deployment(t, name).Spec.Template.Spec.ImagePullSecrets)
+	}
+}
+
+func TestEmptyValuesKeepTheirDefaults(t *testing.T) {
+	want := render(t, "")
+	for _, values := range []string{
+		"interceptor:\n  # replicas: {min: 1}\nprofiling:\nmonitoring:\n",
+		"{interceptor: {terminationGracePeriodSeconds: null, earlyAdmission: null, tls: null}, additionalLabels: ''}",
+	} {
+		assert.Equal(t, want, render(t, values), values)
+	}
+}
+
 func TestImpossibleValuesAreRefused(t *testing.T) {
-	for _, replicas := range []string{"{min: 0}", "{min: 4, max: 2}"} {
-		_, err := helm(t, "interceptor: {replicas: "+replicas+"}", "template", "rouse")
-		assert.ErrorContains(t, err, "interceptor.replicas.min")
+	for values, want := range map[string]string{
+		"interceptor: {replicas: {min: 0}}":                 "interceptor.replicas.min must be at least 1",
+		"interceptor: {replicas: {min: 4, max: 2}}":         "interceptor.replicas.min is above",
+		"interceptor: {replicas: 2}":                        "interceptor.replicas must be a map",
+		"interceptor: {extraEnvs: [{name: A, value: b}]}":   "interceptor.extraEnvs must be a map",
+		"interceptor: {extraEnvs: {A: {b: c}}}":             "extraEnvs.A must be text",
+		"interceptor: {terminationGracePeriodSeconds: 60s}": "interceptor.terminationGracePeriodSeconds must be a whole number",
+		"networkPolicy: {enabled: 'false'}":                 "networkPolicy.enabled must be true or false",
+		"operator: {watchNamespace: 'a,b'}":                 "operator.watchNamespace must be one namespace",
+		"image: {tag: 1.10}":                                "image.tag must be in quotes",
+		"image: {repository: 'registry:5000/rouse:v1'}":     "image.repository must have no tag",
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			_, err := helm(t, values, "template", "rouse")
+			assert.ErrorContains(t, err, want)
+		})
 	}
 }
 

@@ -14,6 +14,8 @@ image:
   digest: ""
   # Pull policy of both containers.
   pullPolicy: IfNotPresent
+# Pull secrets of both Deployments, unless one has its own.
+imagePullSecrets: []
 
 crds:
   # Install the two CRDs. Uninstalling the chart keeps them, and with them every route.
@@ -123,7 +125,7 @@ interceptor:
   resources:
     requests: {cpu: 100m, memory: 64Mi}
     limits: {memory: 256Mi}
-  # Environment variables, as a map. They win over those that the chart sets.
+  # Environment variables, as a map of names to text or to `{valueFrom: ...}`. They win over those that the chart sets.
   extraEnvs: {}
   # Volumes added to the pod.
   extraVolumes: []

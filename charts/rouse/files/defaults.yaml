@@ -6,6 +6,7 @@ image:
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
+imagePullSecrets: []
 crds:
   install: true
 rbac:

@@ -17,7 +17,7 @@
 
 {{- define "rouse.image" -}}
 {{- with .Values.image -}}
-{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ include "rouse.text" (.tag | default $.Chart.AppVersion) }}{{ end }}
 {{- end }}
 {{- end }}
 
@@ -44,7 +44,7 @@ app.kubernetes.io/component: {{ . }}
   "app.kubernetes.io/version" $root.Chart.AppVersion
   "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") }}
 {{- range $more := prepend (slice . 2) $root.Values.additionalLabels }}
-  {{- range $key, $value := $more | default dict }}{{ $_ := set $labels $key (toString $value) }}{{ end }}
+  {{- range $key, $value := $more | default dict }}{{ $_ := set $labels $key (include "rouse.text" $value) }}{{ end }}
 {{- end }}
 {{- mergeOverwrite $labels (include "rouse.selector" . | fromYaml) | toYaml }}
 {{- end }}

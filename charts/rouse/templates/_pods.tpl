@@ -4,8 +4,11 @@
   {{- if kindIs "slice" $value }}{{ $value = join "," $value }}{{ end }}
   {{- if not (or (kindIs "invalid" $value) (eq (toString $value) "")) }}
 - name: {{ $name | quote }}
-  {{- /* toJson prints 1000000 where toString prints 1e+06. */}}
-  value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
+    {{- if kindIs "map" $value }}
+  valueFrom: {{ required (print "extraEnvs." $name " must be text, or a map with valueFrom") $value.valueFrom | toJson }}
+    {{- else }}
+  value: {{ include "rouse.text" $value | quote }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}
@@ -47,7 +50,7 @@ template:
     {{- with $settings.podAnnotations }}
     annotations:
       {{- range $key, $value := . }}
-      {{ $key | quote }}: {{ $value | quote }}
+      {{ $key | quote }}: {{ include "rouse.text" $value | quote }}
       {{- end }}
     {{- end }}
   spec:
@@ -55,7 +58,19 @@ template:
     enableServiceLinks: false
     securityContext:
       {{- include "rouse.securityContext" (list $root.Values.podSecurityContext $component) | nindent 6 }}
-    {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+    {{- with $settings.imagePullSecrets | default $root.Values.imagePullSecrets }}
+    imagePullSecrets:
+      {{- range . }}
+      - {{ kindIs "string" . | ternary (dict "name" .) . | toJson }}
+      {{- end }}
+    {{- end }}
+    {{- with $settings.nodeSelector }}
+    nodeSelector:
+      {{- range $key, $value := . }}
+      {{ $key | quote }}: {{ include "rouse.text" $value | quote }}
+      {{- end }}
+    {{- end }}
+    {{- range $key := list "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
     {{- with get $settings $key }}
     {{- dict $key . | toYaml | nindent 4 }}
     {{- end }}
