@@ -66,7 +66,7 @@ func faultFreePort(t *testing.T) string {
 	return port
 }
 
-// Scenario U4, and then a minute's outage. The interceptor runs from a kubeconfig, with no operator.
+// A slow start, and then a minute's outage. The interceptor runs from a kubeconfig, with no operator.
 func TestInterceptorOutlastsASlowAndAbsentAPIServer(t *testing.T) {
 	env := harness.New(t)
 	env.NeedsNode("an interceptor beside the test dials pods")

@@ -47,7 +47,7 @@ func faultSleeper(env *harness.Env, name string) {
 	env.WaitCondition("HTTPScaledObject", name, "Ready", "True", "")
 }
 
-// Scenario U1. The held request's wake is put off until the interceptor is draining.
+// The held request's wake is put off until the interceptor is draining.
 func TestDrainingInterceptorFinishesEverything(t *testing.T) {
 	env := harness.New(t)
 	env.Install("interceptor.replicas.min=2")
@@ -88,7 +88,7 @@ func TestDrainingInterceptorFinishesEverything(t *testing.T) {
 	env.WaitField("Pod", pod.Name, ".status.containerStatuses[0].state.terminated.exitCode", "0")
 }
 
-// Scenario U4 too: a new interceptor that took traffic too soon would answer 404.
+// A new interceptor that took traffic too soon would answer 404.
 func TestInterceptorRolloutAndScaleInLoseNothing(t *testing.T) {
 	env := harness.New(t)
 	env.NeedsNode("a port forward ends with its pod")

@@ -69,7 +69,7 @@ func TestGeneratedScaledObject(t *testing.T) {
 	env := harness.New(t)
 	rouse := env.Install()
 
-	operatorCase(t, env, "O1 status settles", func(t *testing.T, env *harness.Env) {
+	operatorCase(t, env, "status settles", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "settle"})
 		env.Route("settle", "")
 		for limit := range 3 {
@@ -94,7 +94,7 @@ scaledObject:
 		env.Consistently(20*time.Second, "nothing is written", func() error { return errors.Join(route(), spec()) })
 	})
 
-	operatorCase(t, env, "O2 pause", func(t *testing.T, env *harness.Env) {
+	operatorCase(t, env, "pause", func(t *testing.T, env *harness.Env) {
 		const annotation = `.metadata.annotations.autoscaling\.keda\.sh/paused-replicas`
 		env.Deploy(harness.App{Name: "pause"})
 		env.Route("pause", "")
@@ -113,7 +113,7 @@ scaledObject:
 		require.NoError(t, (<-held).Check())
 	})
 
-	operatorCase(t, env, "O3 live edit", func(t *testing.T, env *harness.Env) {
+	operatorCase(t, env, "live edit", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "edit"})
 		env.Route("edit", "hosts: [old.test]")
 		rouse.WaitOK("old.test", "/")
