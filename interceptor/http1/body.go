@@ -3,6 +3,7 @@ package http1
 import (
 	"fmt"
 	"math"
+	"strconv"
 )
 
 // Limits on the parts of a chunked body that are not data. The first two are net/http's.
@@ -155,4 +156,13 @@ func (b *Body) advanceTrailers(c byte) position {
 		return ended
 	}
 	return broken
+}
+
+// AppendChunk appends data as one chunk. No data is no chunk, since an empty one would end the body.
+func AppendChunk(dst, data []byte) []byte {
+	if len(data) == 0 {
+		return dst
+	}
+	dst = append(strconv.AppendInt(dst, int64(len(data)), 16), crlf...)
+	return append(append(dst, data...), crlf...)
 }

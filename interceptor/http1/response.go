@@ -3,6 +3,7 @@ package http1
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"net/http"
@@ -12,6 +13,15 @@ import (
 
 	"rouse.example/rouse/internal/route"
 )
+
+// MaxResponseHead bounds a response's head, in bytes, and MaxInterim the 1xx responses before the final one.
+const (
+	MaxResponseHead = 1 << 20
+	MaxInterim      = 100
+)
+
+// ErrManyInterim says that a backend has passed MaxInterim.
+var ErrManyInterim = fmt.Errorf("more than %d interim responses", MaxInterim)
 
 const (
 	maxResponseFields = 4096
@@ -44,6 +54,19 @@ func (r *Response) Parse(head, method string) error {
 	r.Close = true
 	return nil
 }
+
+// ResponseHeadLength is [HeadLength], but fails once the head is too long.
+func ResponseHeadLength(data []byte, searched int) (int, error) {
+	length := HeadLength(data, searched)
+	if length > MaxResponseHead || length == 0 && len(data) >= MaxResponseHead {
+		return 0, fmt.Errorf("head over %d bytes", MaxResponseHead)
+	}
+	return length, nil
+}
+
+// WantsRestOfBody reports whether a backend that gave this answer early is
+// taken to want the rest of the request's body still (RFC 9112, section 9.5).
+func (r *Response) WantsRestOfBody() bool { return r.Status < http.StatusMultipleChoices && !r.Close }
 
 // Reset lets go of the head.
 func (r *Response) Reset() { *r = Response{section: r.emptied()} }

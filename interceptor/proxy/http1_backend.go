@@ -17,15 +17,9 @@ import (
 )
 
 const (
-	maxResponseHead    = 1 << 20
 	deliveryCheckAfter = 100 * time.Millisecond
 	// lateUploadStall ends an upload that has paused while its response cannot end before it.
 	lateUploadStall = time.Second
-)
-
-var (
-	errLongResponseHead = fmt.Errorf("response head over %d bytes", maxResponseHead)
-	errManyInterim      = fmt.Errorf("more than %d interim responses", maxInterim)
 )
 
 // http1Call is an attempt on an HTTP/1.1 connection. The response is read on
@@ -85,7 +79,7 @@ func (c *http1Call) run() (admit.Outcome, error) {
 	if err := c.awaitResponse(); err != nil {
 		return admit.NoResponse, err
 	}
-	for range maxInterim + 1 {
+	for range http1.MaxInterim + 1 {
 		if err := c.readResponseHead(); err != nil {
 			return admit.BadResponse, err
 		}
@@ -108,7 +102,7 @@ func (c *http1Call) run() (admit.Outcome, error) {
 			return admit.Completed, nil
 		}
 	}
-	return admit.BadResponse, errManyInterim
+	return admit.BadResponse, http1.ErrManyInterim
 }
 
 // awaitResponse waits for the first byte. If that takes long, the kernel is
@@ -129,14 +123,14 @@ func (c *http1Call) awaitResponse() error {
 func (c *http1Call) readResponseHead() error {
 	for searched := 0; ; {
 		data := c.conn.Buffered()
-		if length := http1.HeadLength(data, searched); length > 0 {
+		if length, err := http1.ResponseHeadLength(data, searched); err != nil {
+			return err
+		} else if length > 0 {
 			err := c.received.Parse(string(data[:length]), c.head.Method)
 			c.conn.Discard(length)
 			return err
 		}
-		if searched = len(data); searched >= maxResponseHead {
-			return errLongResponseHead
-		}
+		searched = len(data)
 		if err := c.conn.Fill(); err != nil {
 			return err
 		}
@@ -192,7 +186,7 @@ func (c *http1Call) finishUpload() bool {
 		return c.uploadErr == nil
 	default:
 	}
-	accepted := c.received.Status < http.StatusMultipleChoices
+	accepted := c.received.WantsRestOfBody()
 	if c.response.flush() != nil || !accepted && !c.body.received() {
 		return false
 	}

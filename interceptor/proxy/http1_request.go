@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket"
 	"rouse.example/rouse/internal/route"
 )
@@ -60,10 +61,7 @@ func (a *attempt) sendBody(backend io.Writer, body *upload, chunked bool) error 
 }
 
 func (a *attempt) appendChunk(dst, data []byte, last bool) []byte {
-	if len(data) > 0 {
-		dst = append(strconv.AppendInt(dst, int64(len(data)), 16), "\r\n"...)
-		dst = append(append(dst, data...), "\r\n"...)
-	}
+	dst = http1.AppendChunk(dst, data)
 	if last {
 		dst = appendHeader(append(dst, "0\r\n"...), a.request.Trailer.Clone(), declaredTrailers(a.header))
 	}

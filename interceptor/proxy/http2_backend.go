@@ -105,8 +105,8 @@ func (c *http2Call) passInterim(status int, header textproto.MIMEHeader) error {
 	if c.answered {
 		return nil
 	}
-	if c.interim++; c.interim > maxInterim || status == http.StatusSwitchingProtocols {
-		return errManyInterim
+	if c.interim++; c.interim > http1.MaxInterim || status == http.StatusSwitchingProtocols {
+		return http1.ErrManyInterim
 	}
 	previous, passed := c.passed, make(chan struct{})
 	c.passed = passed

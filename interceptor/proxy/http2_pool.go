@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/upstream"
 )
 
@@ -134,7 +135,7 @@ func startHTTP2(ctx context.Context, conn net.Conn, address string) (*http.Clien
 		Protocols:              new(http.Protocols),
 		DisableCompression:     true,
 		IdleConnTimeout:        backendIdleTimeout,
-		MaxResponseHeaderBytes: maxResponseHead,
+		MaxResponseHeaderBytes: http1.MaxResponseHead,
 		HTTP2:                  &http.HTTP2Config{MaxReadFrameSize: maxFrameSize, MaxReceiveBufferPerStream: responseWindow},
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true)

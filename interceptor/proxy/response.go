@@ -11,9 +11,6 @@ import (
 	"rouse.example/rouse/internal/route"
 )
 
-// maxInterim bounds the 1xx responses that come before a final one.
-const maxInterim = 100
-
 // response is what the client is sent.
 type response struct {
 	w       http.ResponseWriter

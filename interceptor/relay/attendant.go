@@ -115,7 +115,7 @@ func (a *attendant) uploadEnd() time.Time {
 // dismissAttendant takes the reading side back, and returns the client's failure if there was one.
 func (f *forwarding) dismissAttendant(answered bool) error {
 	a := f.attendant
-	if a.uploads && answered && f.backendReadsOn() {
+	if a.uploads && answered && f.response.WantsRestOfBody() {
 		_ = f.client.conn.SetReadDeadline(f.attempt.Deadline)
 		<-a.uploaded
 	}

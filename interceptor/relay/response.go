@@ -5,17 +5,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket"
-)
-
-const (
-	maxResponseHeadBytes = 1 << 20
-	// maxInterim bounds the 1xx responses to one request.
-	maxInterim = 100
 )
 
 // clientError is a failure to write to the client.
@@ -25,7 +18,7 @@ func (e clientError) Unwrap() error { return e.error }
 
 // relayResponse copies any interim responses and then the final one.
 func (f *forwarding) relayResponse() error {
-	for range maxInterim + 1 {
+	for range http1.MaxInterim + 1 {
 		length, err := f.readHead()
 		if err != nil {
 			return fmt.Errorf("read response head: %w", err)
@@ -39,7 +32,7 @@ func (f *forwarding) relayResponse() error {
 			return err
 		}
 	}
-	return fmt.Errorf("over %d interim responses", maxInterim)
+	return http1.ErrManyInterim
 }
 
 // readHead parses the next head where it lies in the backend's buffer, and returns its length.
@@ -47,16 +40,16 @@ func (f *forwarding) readHead() (int, error) {
 	for searched := 0; ; {
 		data := f.backend.Buffered()
 		f.heard = f.heard || len(data) > 0
-		if length := http1.HeadLength(data, searched); length > 0 {
+		if length, err := http1.ResponseHeadLength(data, searched); err != nil {
+			return 0, err
+		} else if length > 0 {
 			err := f.response.Parse(alias(data[:length]), f.client.request.Method)
 			if err == nil && f.response.Status == http.StatusSwitchingProtocols {
 				err = errors.New("protocol switch that was not asked for")
 			}
 			return length, err
 		}
-		if searched = len(data); searched > maxResponseHeadBytes {
-			return 0, fmt.Errorf("over %d bytes", maxResponseHeadBytes)
-		}
+		searched = len(data)
 		err := f.awaitBackend(f.headDeadline(), f.backend.Fill)
 		// An upload moves the deadline while it runs.
 		if err != nil && (!socket.IsTimeout(err) || socket.Passed(f.headDeadline())) {
@@ -93,13 +86,7 @@ func (f *forwarding) abandonsUpload() bool {
 	if f.attendant == nil || !f.attendant.uploads {
 		return f.spoiled
 	}
-	return !f.attendant.received.Load() && !f.backendReadsOn()
-}
-
-// backendReadsOn reports whether the backend, having answered early, is taken
-// to want the rest of the body still (RFC 9112, section 9.5).
-func (f *forwarding) backendReadsOn() bool {
-	return f.response.Status < http.StatusMultipleChoices && !f.response.Close
+	return !f.attendant.received.Load() && !f.response.WantsRestOfBody()
 }
 
 func (f *forwarding) copyBody() error {
@@ -144,8 +131,7 @@ func (f *forwarding) sendBuffered(out []byte) error {
 			defer buffer.Free()
 			out = buffer.Bytes[:0]
 		}
-		out = append(strconv.AppendInt(out, int64(n), 16), "\r\n"...)
-		out = append(append(out, piece...), "\r\n"...)
+		out = http1.AppendChunk(out, piece)
 	case out != nil:
 		out = append(out, piece...)
 	default:
