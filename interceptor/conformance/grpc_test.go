@@ -98,7 +98,6 @@ func (r *rig) grpcApp() (context.Context, pb.TestServiceClient) {
 
 var messageSizes = []int{0, 1, 5000, 300 << 10}
 
-// Scenario H3, here and below.
 func TestGRPCUnary(t *testing.T) {
 	run(t, http2Modes, func(t *testing.T, r *rig) {
 		ctx, client := r.grpcApp()

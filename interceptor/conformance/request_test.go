@@ -104,7 +104,6 @@ func TestWillingnessToTakeTrailersIsForwarded(t *testing.T) {
 	})
 }
 
-// Scenario H4.
 func TestForwardedFieldsOfAnIngressAreKept(t *testing.T) {
 	run(t, allModes, func(t *testing.T, r *rig) {
 		_, _, got := r.exchange(request("GET /", "X-Forwarded-Proto: wss", "X-Forwarded-Host: shop.example.com",

@@ -41,7 +41,7 @@ func TestHopByHopResponseFieldsAreRemoved(t *testing.T) {
 		require.Equal(t, byName(length("ok"), r.coldStart()), byName(client.expectResponse(200, "ok").fields...))
 		backend.expectClosed()
 
-		// The backend's close concerns its own connection. Scenario M2 too.
+		// The backend's close concerns its own connection.
 		client.send(request("GET /"))
 		s.accept().send(ok)
 		require.Equal(t, "false", client.expectResponse(200, "ok").value("X-KEDA-HTTP-Cold-Start"))
@@ -93,7 +93,7 @@ func TestInterimResponses(t *testing.T) {
 	})
 }
 
-// Scenario H2: the backend writes each piece only when the client has the one before.
+// The backend writes each piece only when the client has the one before.
 func TestEventsAreNotDelayed(t *testing.T) {
 	t.Parallel()
 	for name, field := range map[string]string{"events": "Content-Type: text/event-stream", "plain": "Content-Type: text/plain"} {
@@ -225,7 +225,6 @@ func TestBytesAfterAResponseReachNobody(t *testing.T) {
 	})
 }
 
-// Scenario H5.
 func TestRedirectNamesThePublicHostAndIsNotFollowed(t *testing.T) {
 	run(t, allModes, func(t *testing.T, r *rig) {
 		r.app("app", h1, func(w http.ResponseWriter, r *http.Request) {

@@ -24,18 +24,18 @@ func TestRouting(t *testing.T) {
 		rules    map[string]route.Rule
 		requests []routed
 	}{
-		"R1, hosts compare as DNS names": {
+		"hosts compare as DNS names": {
 			map[string]route.Rule{"shop": {Hosts: []string{"shop.example.com"}}},
 			[]routed{
 				{host: "shop.example.com:8080", want: "shop"}, {host: "SHOP.Example.com", want: "shop"},
 				{host: "shop.example.com.:80", want: "shop"}, {host: "shop.example.com.evil.test"},
 			},
 		},
-		"R2, no hosts":     {map[string]route.Rule{"a": {}, "b": b}, catchAll},
-		"R2, empty hosts":  {map[string]route.Rule{"a": {Hosts: []string{}}, "b": b}, catchAll},
-		"R2, star":         {map[string]route.Rule{"a": {Hosts: []string{"*"}}, "b": b}, catchAll},
-		"R2, no catch-all": {map[string]route.Rule{"b": b}, []routed{{host: "any.example.org"}}},
-		"R3, wildcards": {
+		"no hosts":     {map[string]route.Rule{"a": {}, "b": b}, catchAll},
+		"empty hosts":  {map[string]route.Rule{"a": {Hosts: []string{}}, "b": b}, catchAll},
+		"star":         {map[string]route.Rule{"a": {Hosts: []string{"*"}}, "b": b}, catchAll},
+		"no catch-all": {map[string]route.Rule{"b": b}, []routed{{host: "any.example.org"}}},
+		"wildcards": {
 			map[string]route.Rule{
 				"first": {Hosts: []string{"*.example.com"}}, "second": {Hosts: []string{"*.eu.example.com"}},
 				"third": {Hosts: []string{"api.eu.example.com"}},
@@ -45,7 +45,7 @@ func TestRouting(t *testing.T) {
 				{host: "a.eu.example.com", want: "second"}, {host: "api.eu.example.com", want: "third"},
 			},
 		},
-		"R4, one host and two apps": {
+		"one host and two apps": {
 			map[string]route.Rule{"a": {Paths: []string{"/"}}, "b": {Paths: []string{"/media"}}},
 			[]routed{{target: "/media", want: "b"}, {target: "/media/1?x", want: "b"}, {target: "/mediakit", want: "a"}, {want: "a"}},
 		},

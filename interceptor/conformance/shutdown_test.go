@@ -39,7 +39,6 @@ func (r *rig) awaitPortClosed() {
 	}, patience, 25*glance)
 }
 
-// Scenario U1.
 func TestShutdownServesOutOpenAndHeldRequests(t *testing.T) {
 	t.Parallel()
 	for _, p := range []protocol{h1, h2} {

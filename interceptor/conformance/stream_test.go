@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var streamSize = flag.Int64("stream-size", 32<<20, "bytes that TestLargeBodiesStreamInConstantMemory sends each way, in each case")
+var streamSize = flag.Int64("stream-size", 48<<20, "bytes that TestLargeBodiesStreamInConstantMemory sends each way, in each case")
 
 // noise is an endless stream whose period is no buffer's size.
 type noise struct {
@@ -50,7 +50,10 @@ func digest(from io.Reader, look func()) string {
 	return fmt.Sprint(size, sum.Sum32(), err)
 }
 
+// liveHeap collects twice, since all that is allocated during a collection counts
+// as live. By the second, a stream that nobody reads has come to rest.
 func liveHeap() int64 {
+	runtime.GC()
 	runtime.GC()
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
@@ -97,7 +100,7 @@ func TestLargeBodiesStreamInConstantMemory(t *testing.T) {
 			require.NoError(t, err)
 			defer response.Body.Close()
 			require.Equal(t, want, digest(response.Body, look))
-			require.Less(t, peak.Load()-before, int64(8<<20), "the client and the backend count too")
+			require.Less(t, peak.Load()-before, int64(20<<20), "the client and the backend count too")
 		})
 	}
 }

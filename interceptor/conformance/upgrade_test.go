@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Scenario H1.
 func TestWebSocket(t *testing.T) {
 	run(t, allModes, func(t *testing.T, r *rig) {
 		closed := make(chan websocket.StatusCode, 2)

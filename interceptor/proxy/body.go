@@ -42,6 +42,9 @@ type requestBody struct {
 func (b *requestBody) init(r *http.Request, response *response) {
 	b.source, b.response = r.Body, response
 	b.ended.Store(r.ContentLength == 0)
+	if r.ProtoMajor == 2 {
+		response.http2Body = b
+	}
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {
 		if r.ContentLength < 0 && r.Trailer == nil {
 			r.Trailer = http.Header{} // to share with the outgoing request before it is filled
@@ -53,6 +56,8 @@ func (b *requestBody) init(r *http.Request, response *response) {
 }
 
 func (b *requestBody) received() bool { return b.ended.Load() }
+
+func (b *requestBody) awaited() bool { return b.taken.Load() == 0 && !b.received() }
 
 // inHand reports whether the whole body can be sent again. No upload may be running.
 func (b *requestBody) inHand() bool {

@@ -19,6 +19,8 @@ type response struct {
 	http1, legacy bool
 	// goAhead closes when a client that sent Expect: 100-continue has had an answer. It is nil for others.
 	goAhead chan struct{}
+	// http2Body is the body of an HTTP/2 client, whose Expect net/http hides.
+	http2Body *requestBody
 
 	// mu guards w until status is set, since an upload may send 100 Continue.
 	mu        sync.Mutex
@@ -47,6 +49,11 @@ func (r *response) interim(status int, header http.Header) {
 	defer r.mu.Unlock()
 	if r.status != 0 || r.legacy || status == http.StatusContinue && r.continued {
 		return
+	}
+	if status != http.StatusContinue && !r.continued && r.http2Body != nil && r.http2Body.awaited() {
+		// After any other head, net/http drops the 100 that this client may be waiting for.
+		r.w.WriteHeader(http.StatusContinue)
+		r.letBodyCome()
 	}
 	maps.Copy(r.w.Header(), header)
 	r.w.WriteHeader(status)
