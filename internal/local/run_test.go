@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -108,11 +109,13 @@ func TestCrashedProcessIsReplaced(t *testing.T) {
 
 func TestNoDescendantOutlivesRouse(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
+	// Under nohup rouse would inherit an ignored SIGHUP. A handled one is not inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	for _, end := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 		r := run(t, "--", "sh", "-c", `(sleep 600 & echo "grandchild $!."); "$0" app; true`, testApp)
 		app := r.get("any").pid()
 		grandchild, _ := strconv.Atoi(r.await(`grandchild (\d+)\.`)[1])
-		require.NoError(t, r.cmd.Process.Signal(signal))
+		require.NoError(t, r.cmd.Process.Signal(end))
 		awaitGone(t, app)
 		awaitGone(t, grandchild)
 	}
