@@ -101,12 +101,14 @@ func (f *forwarding) sendRequest() error {
 	buffer := socket.NewBuffer(len(c.rawHead) + headroom + len(body))
 	origin := http1.Origin{Client: c.head.Client, Host: c.head.Host, TLS: c.head.TLS}
 	out := append(c.request.AppendHead(buffer.Bytes[:0], origin, f.attempt.SetOnRequest), body...)
-	write := f.backend.Write
+	var sent int
+	var err error
 	if whole {
 		_ = f.backend.SetReadDeadline(socket.Earliest(f.headDeadline(), f.started.Add(watchAfter)))
-		write = f.backend.Ask
+		sent, err = f.backend.Ask(out)
+	} else {
+		sent, err = f.backend.Write(out)
 	}
-	sent, err := write(out)
 	buffer.Free()
 	switch {
 	case err != nil && sent == 0:
@@ -157,6 +159,7 @@ func (f *forwarding) finish(outcome admit.Outcome, err error) {
 	case f.response.Close:
 		_ = f.backend.Close()
 	default:
+		f.backend.EndedWithBody = f.result.BodyBytes > 0
 		f.backend.Release()
 	}
 	switch outcome {

@@ -6,22 +6,28 @@ type question struct {
 	asked   bool
 	written int
 	err     error
+	// unheard is the error that came instead of an answer.
+	unheard error
 	step    func(fd uintptr) bool
 }
 
-// Ask is Write, followed by a wait until something arrives or the read deadline
-// passes. It saves the read with which Fill would first find nothing: the write
+// Ask is Write, followed by a Fill whose error is left for the next Fill to
+// return. It saves the read with which Fill would first find nothing: the write
 // is made after the poller is armed, so no answer to it can be missed. What
 // arrived before does not end the wait, so keep the deadline short.
 func (c *Conn) Ask(p []byte) (int, error) {
 	if c.question == nil {
 		q := new(question)
-		q.step = func(uintptr) bool {
+		q.step = func(fd uintptr) bool {
 			if q.asked {
-				return true
+				settled := c.fill(fd)
+				if settled {
+					q.unheard = c.fillErr
+				}
+				return settled
 			}
 			q.asked = true
-			q.written, q.err = c.Write(q.text)
+			q.written, q.err = c.Conn.Write(q.text)
 			return q.err != nil
 		}
 		c.question = q

@@ -27,6 +27,8 @@ type Conn struct {
 
 	buffer     *Buffer
 	start, end int
+	// drained says that the last read had room to spare, and so left nothing in the kernel.
+	drained bool
 
 	// fillFunc and tryFillFunc are bound once, since a method value allocates.
 	fillFunc    func(fd uintptr) bool
@@ -92,6 +94,9 @@ func (c *Conn) moveTo(buffer *Buffer) {
 
 // Fill waits, until the read deadline, for more bytes to add to Buffered.
 func (c *Conn) Fill() error {
+	if c.question != nil && c.question.unheard != nil {
+		return c.question.unheard
+	}
 	if err := c.wire.awaitRead(c.fillFunc); err != nil {
 		return err
 	}
@@ -104,6 +109,9 @@ func (c *Conn) Within(limit time.Duration, fill func() error) error {
 	defer c.wire.reads.limitStall(0)
 	return fill()
 }
+
+// Drained reports whether the last read took all that had arrived, and all of that has been used.
+func (c *Conn) Drained() bool { return c.drained && c.buffer == nil }
 
 // TryFill is Fill without the wait.
 func (c *Conn) TryFill() error {
@@ -121,9 +129,17 @@ func (c *Conn) fill(fd uintptr) bool {
 	if c.buffer == nil || c.end == len(c.buffer.Bytes) {
 		c.moveTo(NewBuffer(max(ReadSize, 2*(c.end-c.start))))
 	}
-	c.wire.readyFD = fd
-	n, err := c.Conn.Read(c.buffer.Bytes[c.end:])
-	c.wire.readyFD = noFD
+	var n int
+	var err error
+	if room := c.buffer.Bytes[c.end:]; c.tls == nil {
+		var errno syscall.Errno
+		n, errno = receive(fd, room)
+		err, c.drained = readError(n, errno), n > 0 && n < len(room)
+	} else {
+		c.wire.readyFD = fd
+		n, err = c.tls.Read(room)
+		c.wire.readyFD = noFD
+	}
 	if n > 0 {
 		// An error that came with bytes comes again.
 		c.end, c.fillErr = c.end+n, nil
@@ -137,6 +153,7 @@ func (c *Conn) fill(fd uintptr) bool {
 // Read takes the buffered bytes first.
 func (c *Conn) Read(p []byte) (int, error) {
 	if c.buffer == nil {
+		c.drained = false
 		return c.Conn.Read(p)
 	}
 	n := copy(p, c.Buffered())
@@ -169,7 +186,7 @@ func (c *Conn) AwaitHangUp() bool {
 }
 
 // ExpectClose says that Close or CloseWrite follows the next write at once, so that they can share a packet.
-func (c *Conn) ExpectClose() { c.wire.closing = true }
+func (c *Conn) ExpectClose() { c.wire.last = true }
 
 // CloseWrite tells the peer that nothing more will be sent.
 func (c *Conn) CloseWrite() error {
@@ -183,5 +200,5 @@ func (c *Conn) CloseWrite() error {
 
 // Reset closes the connection so that the peer sees an error, and not an orderly end.
 func (c *Conn) Reset() error {
-	return errors.Join(c.wire.tcp.SetLinger(0), c.wire.tcp.Close())
+	return errors.Join(c.wire.tcp.SetLinger(0), c.wire.Close())
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"syscall"
 	"testing"
 	"time"
 
@@ -60,7 +61,7 @@ func TestAskWritesEvenPastTheReadDeadline(t *testing.T) {
 	go func() { _, _ = io.Copy(far, far) }()
 	_, err := conn.Ask([]byte("a"))
 	require.NoError(t, err)
-	require.NoError(t, conn.TryFill(), "Ask returns once the answer is there")
+	assert.NotEmpty(t, conn.Buffered(), "Ask returns with the answer")
 
 	conn.Interrupt()
 	_, err = conn.Ask([]byte("b"))
@@ -117,4 +118,29 @@ func TestWriteThatStallsInACrowdGivesUpSoon(t *testing.T) {
 	assert.Equal(t, crowdedPatience, crowd.Patience(time.Hour))
 	crowd.Blocked.Store(1)
 	assert.Equal(t, time.Hour, crowd.Patience(time.Hour))
+}
+
+func TestErrorThatAskMetIsLeftForFill(t *testing.T) {
+	conn, far := pair(t)
+	go func() {
+		_, _ = far.Read(make([]byte, 1))
+		_ = far.(*net.TCPConn).SetLinger(0)
+		_ = far.Close()
+	}()
+	_, err := conn.Ask([]byte("?"))
+	require.NoError(t, err)
+	assert.ErrorIs(t, conn.Fill(), syscall.ECONNRESET)
+}
+
+func TestWriteFailsPastItsDeadlineAndAfterClose(t *testing.T) {
+	conn, _ := pair(t)
+	require.NoError(t, conn.SetWriteDeadline(time.Unix(1, 0)))
+	_, err := conn.Write([]byte("x"))
+	assert.True(t, IsTimeout(err))
+
+	require.NoError(t, conn.SetWriteDeadline(time.Time{}))
+	require.NoError(t, conn.Reset())
+	pair(t) // takes the descriptor's number
+	_, err = conn.Write([]byte("x"))
+	assert.ErrorIs(t, err, net.ErrClosed)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,9 @@ func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadl
 type deadline struct {
 	setTimer func(time.Time) error
 
+	// bounded says that a deadline is wanted.
+	bounded atomic.Bool
+
 	mu sync.Mutex
 	// The deadline is the earlier of wanted and stall. Zero means never.
 	wanted, stall, timer time.Time
@@ -38,6 +42,7 @@ func (d *deadline) update(bound *time.Time, t time.Time) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	*bound = t
+	d.bounded.Store(!d.wanted.IsZero())
 	due := Earliest(d.wanted, d.stall)
 	early := !d.timer.IsZero() && !due.Before(d.timer)
 	if due.IsZero() || early && (due.Sub(d.timer) < slack || time.Until(d.timer) > distant) {

@@ -42,6 +42,7 @@ func (c *Conn) FillFor(dst *Conn, opaque int64) (*Pipe, error) {
 		if pipe == nil {
 			return c.fill(fd)
 		}
+		c.drained = false
 		n, errno := splice(fd, uintptr(pipe.ends[1]), int(min(opaque, maxSplice)))
 		if c.fillErr = readError(n, errno); c.fillErr == nil {
 			pipe.length, filled = n, pipe

@@ -17,9 +17,9 @@ func receive(fd uintptr, p []byte) (int, syscall.Errno) {
 	return transfer(unix.SYS_RECVFROM, fd, p, 0)
 }
 
-func transmit(fd uintptr, p []byte, closing bool) (int, syscall.Errno) {
+func transmit(fd uintptr, p []byte, last bool) (int, syscall.Errno) {
 	flags := uintptr(unix.MSG_NOSIGNAL)
-	if closing {
+	if last {
 		flags |= unix.MSG_MORE
 	}
 	return transfer(unix.SYS_SENDTO, fd, p, flags)

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -18,6 +19,11 @@ type wire struct {
 	raw           syscall.RawConn
 	reads, writes deadline
 
+	// fd is for the writes that go past the poller. Close voids it before the
+	// number can be used again, and waits for no more than one such call.
+	closing sync.Mutex
+	fd      uintptr
+
 	// readyFD is set during a fill, whose reads must not block.
 	readyFD uintptr
 
@@ -26,7 +32,7 @@ type wire struct {
 	stalled    bool
 	crowd      *Crowd
 
-	closing  bool
+	last     bool
 	sendFunc func(fd uintptr) bool
 	sending  sync.Mutex
 	unsent   []byte
@@ -36,6 +42,8 @@ type wire struct {
 func (w *wire) init(tcp *net.TCPConn) {
 	w.tcp, w.readyFD, w.sendFunc = tcp, noFD, w.send
 	w.raw, _ = tcp.SyscallConn() // fails only on a nil connection
+	w.fd = noFD
+	_ = w.raw.Control(func(fd uintptr) { w.fd = fd })
 	w.reads.setTimer, w.writes.setTimer = tcp.SetReadDeadline, tcp.SetWriteDeadline
 }
 
@@ -109,36 +117,56 @@ func readError(n int, errno syscall.Errno) error {
 	return nil
 }
 
+// Write goes straight to the kernel while there is room and no deadline to
+// check. The poller's way is seven calls deeper, and after a system call each
+// return is slow enough to show in `make bench`.
 func (w *wire) Write(p []byte) (int, error) {
 	w.sending.Lock()
 	defer w.sending.Unlock()
 	w.unsent, w.sendErr = p, nil
-	err := w.awaitWrite(w.sendFunc)
-	if err == nil {
-		err = w.sendErr
+	w.closing.Lock()
+	done := w.fd != noFD && !w.writes.bounded.Load() && w.trySend(w.fd)
+	w.closing.Unlock()
+	var err error
+	if !done {
+		err = w.awaitWrite(w.sendFunc)
 	}
 	sent := len(p) - len(w.unsent)
 	w.unsent = nil
-	return sent, err
+	return sent, cmp.Or(err, w.sendErr)
 }
 
 func (w *wire) send(fd uintptr) bool {
+	done := w.trySend(fd)
+	if !done {
+		w.stall()
+	}
+	return done
+}
+
+// trySend reports false if it ran out of room.
+func (w *wire) trySend(fd uintptr) bool {
 	for len(w.unsent) > 0 {
-		n, errno := transmit(fd, w.unsent, w.closing)
-		if errno == syscall.EAGAIN {
-			w.stall()
+		switch n, errno := transmit(fd, w.unsent, w.last); errno {
+		case 0:
+			w.unsent = w.unsent[n:]
+		case syscall.EAGAIN:
 			return false
-		}
-		if errno != 0 {
+		default:
 			w.sendErr = os.NewSyscallError("write", errno)
-			break
+			return true
 		}
-		w.unsent = w.unsent[n:]
 	}
 	return true
 }
 
-func (w *wire) Close() error                       { return w.tcp.Close() }
+func (w *wire) Close() error {
+	w.closing.Lock()
+	w.fd = noFD
+	w.closing.Unlock()
+	return w.tcp.Close()
+}
+
 func (w *wire) LocalAddr() net.Addr                { return w.tcp.LocalAddr() }
 func (w *wire) RemoteAddr() net.Addr               { return w.tcp.RemoteAddr() }
 func (w *wire) SetReadDeadline(t time.Time) error  { return w.reads.set(t) }

@@ -21,6 +21,14 @@ import (
 // that cannot be replayed does not race the backend's close.
 const freshFor = 250 * time.Millisecond
 
+// A connection that has passed provenAfter checks, and is idle for less than warmFor, may be
+// reused without one. A check misses whatever is still on the network, so skipping it for about
+// a round trip gives up little.
+const (
+	provenAfter = 16
+	warmFor     = time.Millisecond
+)
+
 // deliveryTimeout is how long a request that cannot be replayed waits for a pod that drops packets.
 const deliveryTimeout = 10 * time.Second
 
@@ -55,11 +63,15 @@ type Conn struct {
 	*socket.Conn
 	// Reused says that the connection has carried a request before.
 	Reused bool
+	// EndedWithBody says that the last response had one. Careless backends
+	// send a body that they should not, as for HEAD, in a later write.
+	EndedWithBody bool
 
 	pool        *Pool
 	destination destination
 	host        *host
 	idleSince   time.Duration
+	checks      int
 	impatient   bool
 }
 
@@ -108,18 +120,28 @@ func (p *Pool) reuse(to destination, replayable bool) *Conn {
 		if conn == nil {
 			return nil
 		}
-		if p.now()-conn.idleSince > maxAge {
+		age := p.now() - conn.idleSince
+		if age > maxAge {
 			// Its replacement joins the pool, which would otherwise grow with every such request.
 			_ = conn.Close()
 			return nil
 		}
-		// Nobody watches an idle connection. Whatever came meanwhile, be it a
-		// close or a stale 408, is no answer to the next request.
-		if errors.Is(conn.TryFill(), socket.ErrNoData) {
+		if replayable && conn.warm(age) || conn.check() {
 			return conn
 		}
 		_ = conn.Close()
 	}
+}
+
+func (c *Conn) warm(age time.Duration) bool {
+	return age < warmFor && c.checks >= provenAfter && c.EndedWithBody && c.Drained()
+}
+
+// check reports whether the connection has stayed silent. Nobody watches an idle one,
+// and whatever came meanwhile, be it a close or a stale 408, is no answer to the next request.
+func (c *Conn) check() bool {
+	c.checks++
+	return errors.Is(c.TryFill(), socket.ErrNoData)
 }
 
 func (p *Pool) find(to destination) *host {

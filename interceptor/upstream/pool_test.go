@@ -134,3 +134,30 @@ func TestDialErrorsKeepTheirCause(t *testing.T) {
 	_, err = newPool(t, Options{}).Get(t.Context(), attempt)
 	require.ErrorIs(t, err, syscall.ECONNREFUSED)
 }
+
+func TestOnlyAWarmProvenConnectionSkipsItsCheck(t *testing.T) {
+	for name, test := range map[string]struct {
+		checks      int
+		age         time.Duration
+		bodiless    bool
+		once, skips bool
+	}{
+		"warm":          {checks: provenAfter, skips: true},
+		"young":         {checks: provenAfter - 1},
+		"idle a moment": {checks: provenAfter, age: time.Hour + warmFor},
+		"after HEAD":    {checks: provenAfter, bodiless: true},
+		"cannot replay": {checks: provenAfter, once: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBackend(t, newPool(t, Options{}))
+			near, far := b.idle()
+			_, _ = io.WriteString(far, "x")
+			require.NoError(t, near.Fill())
+			near.Discard(1)
+			near.checks, near.EndedWithBody = test.checks, !test.bodiless
+			near.idleSince += time.Hour - test.age // in the future, so that a slow test changes nothing
+			require.Same(t, near, b.get(admit.Attempt{Replayable: !test.once}))
+			assert.Equal(t, test.skips, near.checks == test.checks)
+		})
+	}
+}
