@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
 )
 
 var (
@@ -105,6 +106,9 @@ func (a *attempt) result(outcome admit.Outcome, err error) admit.Result {
 		err = errRequestTimeout
 	case timedOut:
 		outcome, err = admit.TimedOut, errors.Join(cause, err)
+	case a.client.loan != nil && a.client.loan.Broken() && a.response.status == 0:
+		// The upload may have been stopped before it saw the error.
+		outcome, err = admit.BadRequest, http1.ErrFraming
 	case a.body.malformed() && a.response.status == 0 && (a.client.loan != nil || !a.hungUp()):
 		outcome, err = admit.BadRequest, a.body.err
 	case cause != nil || a.response.err != nil:

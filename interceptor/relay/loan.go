@@ -28,6 +28,7 @@ type Loan struct {
 	standIns chan *standIn
 	// handled says that the request has reached the handler. A write before that is net/http's own refusal.
 	handled, refused atomic.Bool
+	broken           atomic.Bool
 
 	reading    sync.Mutex
 	unreadHead []byte
@@ -78,6 +79,9 @@ func (l *Loan) TLS() bool { return l.conn.TLS() != nil }
 // HungUp reports whether the client has left, even behind a body that is still unread.
 func (l *Loan) HungUp() bool { return l.conn.HungUp() }
 
+// Broken reports whether Read has failed at a broken chunk. net/http takes that for the client's departure.
+func (l *Loan) Broken() bool { return l.broken.Load() }
+
 // Abort resets the connection, so that even a client that reads to the end sees an error.
 func (l *Loan) Abort() { _ = l.conn.Reset() }
 
@@ -113,6 +117,7 @@ func (l *Loan) readBody(p []byte) (int, error) {
 	if n > 0 {
 		return n, nil // a broken body stays broken, so the error comes again
 	}
+	l.broken.Store(err != nil)
 	return 0, err
 }
 
