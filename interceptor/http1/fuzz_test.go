@@ -171,6 +171,7 @@ func FuzzResponse(f *testing.F) {
 		head("HTTP/1.1 200 OK", "Content-Length: 1", "Transfer-Encoding: chunked") + "0\r\n\r\n",
 		"HTTP/1.1 200\nX: 1\n 2\nContent-Length: 1\nContent-Length: 1\n\nab",
 		head("HTTP/1.0 200 OK") + "until close",
+		"HTTP/1.0 200\nContent-Length:1\n \n\n",
 	} {
 		f.Add(seed, uint8(0), false)
 		f.Add(seed, uint8(4), true)
@@ -199,7 +200,7 @@ func FuzzResponse(f *testing.F) {
 		RemoveHopByHop(want)
 		require.LessOrEqual(t, len(got["Content-Length"])+len(got["Transfer-Encoding"]), 1)
 		if length := got.Get("Content-Length"); length != "" && ours.Body.Opaque() > 0 {
-			require.Equal(t, response.Header.Get("Content-Length"), length)
+			require.Equal(t, trimSpace(response.Header.Get("Content-Length")), length)
 		}
 		got.Del("Transfer-Encoding")
 		got.Del("Content-Length")
