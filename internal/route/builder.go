@@ -21,6 +21,8 @@ type builder struct {
 	// unusable is set by a problem that the route cannot serve with.
 	unusable bool
 	matches  int
+	// mistyped holds the fields that were skipped for their type; incomplete, those and all that contain one.
+	mistyped, incomplete map[string]bool
 }
 
 func newBuilder(kind Kind, meta *metav1.ObjectMeta) *builder {
@@ -31,7 +33,14 @@ func newBuilder(kind Kind, meta *metav1.ObjectMeta) *builder {
 	}}
 }
 
+// invalid reports a wrong field, unless it may only look wrong because one was skipped.
 func (b *builder) invalid(field, format string, args ...any) {
+	if !b.incomplete[field] && !b.unread(field) {
+		b.report(field, format, args...)
+	}
+}
+
+func (b *builder) report(field, format string, args ...any) {
 	b.problems = append(b.problems, b.route.problem(field, ReasonInvalidSpec, format, args...))
 }
 

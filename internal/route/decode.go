@@ -2,9 +2,7 @@ package route
 
 import (
 	"encoding/json"
-	"errors"
 	"reflect"
-	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,7 +15,7 @@ import (
 //
 // A wrong field is a problem, and the route does without it: a bad host matches
 // nothing and a bad timeout is the installation's. The route is nil only if
-// a field has the wrong type, or if it has more than MaxMatches.
+// its spec cannot be read at all, or if it has more than MaxMatches.
 func FromUnstructured(object *unstructured.Unstructured) (*Route, []Problem) {
 	meta := metav1.ObjectMeta{
 		Namespace:         object.GetNamespace(),
@@ -30,12 +28,12 @@ func FromUnstructured(object *unstructured.Unstructured) (*Route, []Problem) {
 	case HTTPScaledObject:
 		typed := v1alpha1.HTTPScaledObject{ObjectMeta: meta, Status: v1alpha1.HTTPScaledObjectStatus{RouteStatus: claimStatus(object)}}
 		if decodeSpec(b, object, &typed.Spec) {
-			return FromHTTPScaledObject(&typed)
+			return b.httpScaledObject(&typed)
 		}
 	case InterceptorRoute:
 		typed := v1beta1.InterceptorRoute{ObjectMeta: meta, Status: claimStatus(object)}
 		if decodeSpec(b, object, &typed.Spec) {
-			return FromInterceptorRoute(&typed)
+			return b.interceptorRoute(&typed)
 		}
 	default:
 		b.invalid("kind", "%q is not %s or %s", b.route.Kind, HTTPScaledObject, InterceptorRoute)
@@ -43,21 +41,13 @@ func FromUnstructured(object *unstructured.Unstructured) (*Route, []Problem) {
 	return nil, b.problems
 }
 
-// embeddedStruct matches the Go names that encoding/json puts among the field names of a path.
-var embeddedStruct = regexp.MustCompile(`\.[A-Z]\w*`)
-
+// decodeSpec skips the fields that have the wrong type, as an object stored under a laxer CRD may.
 func decodeSpec[Spec any](b *builder, object *unstructured.Unstructured, spec *Spec) bool {
-	err := decodeField(object, "spec", spec)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := "spec"
-		if mismatch.Field != "" {
-			field = embeddedStruct.ReplaceAllString("spec."+mismatch.Field, "")
-		}
-		b.invalid(field, "must be %s, not %s", describeType(mismatch.Type), mismatch.Value)
-	} else if err != nil {
-		b.invalid("spec", "%v", err)
+	err := decode(b.withoutMistyped("spec", object.Object["spec"], reflect.TypeFor[Spec]()), spec)
+	if err != nil {
+		b.report("spec", "%v", err)
 	}
-	return err == nil
+	return err == nil && !b.mistyped["spec"]
 }
 
 // claimStatus reads no more of the status than routing needs, so that nothing else in it can be in the way.
@@ -66,32 +56,17 @@ func claimStatus(object *unstructured.Unstructured) v1beta1.RouteStatus {
 		ObservedGeneration int64           `json:"observedGeneration"`
 		Claims             []v1beta1.Claim `json:"claims"`
 	}
-	if err := decodeField(object, "status", &status); err != nil {
+	if err := decode(object.Object["status"], &status); err != nil {
 		status.Claims = nil
 	}
 	return v1beta1.RouteStatus{ObservedGeneration: status.ObservedGeneration, Claims: status.Claims}
 }
 
-// decodeField goes through JSON, whose errors name the field; those of the unstructured converter do not.
-func decodeField[T any](object *unstructured.Unstructured, name string, into *T) error {
-	text, err := json.Marshal(object.Object[name])
+// decode goes through JSON, whose errors name the type found; those of the unstructured converter do not.
+func decode(stored, into any) error {
+	text, err := json.Marshal(stored)
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(text, into)
-}
-
-func describeType(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Struct, reflect.Map:
-		return "a map of fields"
-	default:
-		return "a whole number"
-	}
 }

@@ -125,7 +125,7 @@ func TestWrongFieldIsNamed(t *testing.T) {
 		{hso, "hosts: [a..b]", "spec.hosts[0]", "not a host name", matchesNothing},
 		{hso, "hosts: ['" + strings.Repeat("a", 254) + "']", "spec.hosts[0]", "253 at most", matchesNothing},
 		{hso, "host: g, hosts: [h]", "spec.host", "not both", serves},
-		{hso, "hosts: h", "spec.hosts", "must be a list, not string", unusable},
+		{hso, "hosts: h", "spec.hosts", "must be a list, not string", matchesNothing},
 		{hso, "hosts: " + list(200, "h%d") + ", pathPrefixes: " + list(101, "/p%d"), "spec", "more than 20000 pairs", unusable},
 		{hso, "pathPrefixes: ['/api/*']", "spec.pathPrefixes[0]", "plain prefix", matchesNothing},
 		{hso, "pathPrefixes: ['/a?b=1']", "spec.pathPrefixes[0]", "query", matchesNothing},
@@ -133,7 +133,21 @@ func TestWrongFieldIsNamed(t *testing.T) {
 		{hso, "headers: [{name: 'X-A: b'}]", "spec.headers[0].name", "not a header's name", matchesNothing},
 		{hso, "headers: [{name: host, value: h}]", "spec.headers[0].name", "matched by hosts", matchesNothing},
 		{hso, "headers: " + list(33, "{name: H%d}"), "spec.headers", "the limit is 32", matchesNothing},
-		{hso, "scaleTargetRef: {name: a, service: a, port: '80'}", "spec.scaleTargetRef.port", "must be a whole number", unusable},
+		{hso, "scaleTargetRef: {name: a, service: a, port: '80'}", "spec.scaleTargetRef.port", "must be a whole number", serves},
+		{hso, "scaleTargetRef: cart", "spec.scaleTargetRef", "must be a map of fields", serves},
+		{hso, "timeouts: {conditionWait: 30}", "spec.timeouts.conditionWait", "must be a string, not number", serves},
+		{hso, "replicas: {max: 3000000000}", "spec.replicas.max", "must be a whole number", serves},
+		{hso, "hosts: [7, h]", "spec.hosts[0]", "must be a string", serves},
+		{hso, "hosts: [g, 7]", "spec.hosts[1]", "must be a string", matchesNothing},
+		{hso, "hosts: [null]", "spec.hosts[0]", "not null", matchesNothing},
+		{hso, "host: [h]", "spec.host", "must be a string", matchesNothing},
+		{hso, "pathPrefixes: /a", "spec.pathPrefixes", "must be a list", matchesNothing},
+		{hso, "headers: {name: a}", "spec.headers", "must be a list", matchesNothing},
+		{ir, "rules: {hosts: [g]}", "spec.rules", "must be a list", matchesNothing},
+		{ir, "rules: [g]", "spec.rules[0]", "must be a map of fields", matchesNothing},
+		{ir, "rules: [{paths: [/a]}]", "spec.rules[0].paths[0]", "must be a map of fields", matchesNothing},
+		{ir, "rules: [{paths: [{value: 7}]}]", "spec.rules[0].paths[0].value", "must be a string", matchesNothing},
+		{ir, "rules: [{}], coldStart: {placeholder: {response: {headers: {Refresh: 3}}}}", "spec.coldStart.placeholder.response.headers[Refresh]", "must be a string", serves},
 		{hso, "scaleTargetRef: {name: a, service: a.other, port: 80}", "spec.scaleTargetRef.service", "bare name", serves},
 		{hso, "scaleTargetRef: {name: a, service: a}", "spec.scaleTargetRef", "exactly one of port and portName", serves},
 		{hso, "scaleTargetRef: {name: a, service: a, port: 70000}", "spec.scaleTargetRef.port", "65535", serves},
@@ -177,6 +191,26 @@ func TestMistypedServiceLosesNoRequestToAnotherRoute(t *testing.T) {
 	owner, _ := route.FromUnstructured(withSpec(t, hso, "hosts: [h], scaleTargetRef: {name: cart, service: Cart, port: 80}"))
 	table, _ := route.Compile([]*route.Route{owner, newRoute("other/squatter", 0, "h/login", "*")}, route.Options{})
 	assert.Equal(t, "cart", winner(table, "h/login"))
+}
+
+func TestWronglyTypedFieldsCostOnlyThemselves(t *testing.T) {
+	u := withSpec(t, ir, `target: {service: cart, port: "8080"}, timeouts: {request: 30, readiness: 1s}, coldStart: {maxPendingRequests: "3"},
+  rules: [{hosts: [h, 7], paths: [{value: /a}], headers: [{name: T, value: x}]}, {hosts: g}, {hosts: [h], headers: [{name: V, value: 2}]}],
+  staticRoutes: [{rules: [{paths: /healthz}], response: {}}]`)
+	stored := u.DeepCopy()
+	r, problems := route.FromUnstructured(u)
+	require.NotNil(t, r)
+	assert.Equal(t, stored, u)
+	assert.Len(t, problems, 7)
+	assert.Equal(t, route.Timeouts{Readiness: new(time.Second)}, r.Timeouts)
+	assert.Nil(t, r.MatchStatic("h", "/a", headers{}))
+	_, err := r.Target.Resolve([]corev1.ServicePort{{Port: 8080}})
+	require.Error(t, err)
+
+	table, _ := route.Compile([]*route.Route{r, newRoute("other/wide", 0, "*")}, route.Options{})
+	for request, want := range map[string]string{"h/a T=x": "cart", "h/a": "wide", "f/a T=x": "wide", "h/ V=1": "wide", "h/ V=": "wide"} {
+		assert.Equal(t, want, winner(table, request), request)
+	}
 }
 
 func TestStatusOfAnyShapeIsNoObstacle(t *testing.T) {

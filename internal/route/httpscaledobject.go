@@ -21,19 +21,17 @@ const (
 
 const defaultFailoverSeconds = 30
 
-// FromHTTPScaledObject is FromUnstructured for an object that is already decoded.
-func FromHTTPScaledObject(object *v1alpha1.HTTPScaledObject) (*Route, []Problem) {
-	b := newBuilder(HTTPScaledObject, &object.ObjectMeta)
+func (b *builder) httpScaledObject(object *v1alpha1.HTTPScaledObject) (*Route, []Problem) {
 	r, spec := b.route, &object.Spec
 
-	hosts := fieldValues("spec.hosts", "", spec.Hosts)
-	if spec.Host != "" {
+	hosts := b.fieldValues("spec.hosts", "", spec.Hosts)
+	if spec.Host != "" || b.unread("spec.host") {
 		if len(hosts) > 0 {
 			b.invalid("spec.host", "set host or hosts, not both: move host into hosts")
 		}
 		hosts = append(hosts, fieldValue{"spec.host", spec.Host})
 	}
-	if rule, ok := b.rule("spec", hosts, fieldValues("spec.pathPrefixes", "", spec.PathPrefixes), spec.Headers); ok {
+	if rule, ok := b.rule("spec", hosts, b.fieldValues("spec.pathPrefixes", "", spec.PathPrefixes), spec.Headers); ok {
 		r.Rules = []Rule{rule}
 	}
 	b.target("spec.scaleTargetRef", spec.ScaleTargetRef.Target)

@@ -14,7 +14,10 @@ import (
 
 // FromInterceptorRoute is FromUnstructured for an object that is already decoded.
 func FromInterceptorRoute(object *v1beta1.InterceptorRoute) (*Route, []Problem) {
-	b := newBuilder(InterceptorRoute, &object.ObjectMeta)
+	return newBuilder(InterceptorRoute, &object.ObjectMeta).interceptorRoute(object)
+}
+
+func (b *builder) interceptorRoute(object *v1beta1.InterceptorRoute) (*Route, []Problem) {
 	r, spec := b.route, &object.Spec
 
 	r.Rules = b.rules("spec.rules", spec.Rules)
@@ -60,7 +63,7 @@ func (b *builder) rules(field string, specs []v1beta1.Rule) []Rule {
 		for j, path := range spec.Paths {
 			paths[j] = path.Value
 		}
-		if rule, ok := b.rule(field, fieldValues(field+".hosts", "", spec.Hosts), fieldValues(field+".paths", ".value", paths), spec.Headers); ok {
+		if rule, ok := b.rule(field, b.fieldValues(field+".hosts", "", spec.Hosts), b.fieldValues(field+".paths", ".value", paths), spec.Headers); ok {
 			rules = append(rules, rule)
 		}
 	}

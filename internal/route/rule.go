@@ -27,7 +27,10 @@ type fieldValue struct {
 	field, value string
 }
 
-func fieldValues(list, suffix string, values []string) []fieldValue {
+func (b *builder) fieldValues(list, suffix string, values []string) []fieldValue {
+	if b.unread(list) {
+		return []fieldValue{{field: list}} // An empty list would match everything.
+	}
 	fields := make([]fieldValue, len(values))
 	for i, value := range values {
 		fields[i] = fieldValue{item(list, i) + suffix, value}
@@ -40,7 +43,7 @@ func fieldValues(list, suffix string, values []string) []fieldValue {
 func (b *builder) rule(field string, hosts, paths []fieldValue, headers []v1beta1.HeaderMatch) (Rule, bool) {
 	if b.matches += max(len(hosts), 1) * max(len(paths), 1); b.matches > MaxMatches {
 		if !b.unusable {
-			b.invalid(field, "the route has more than %d pairs of a host and a path: use wildcards or shorter prefixes, or split it", MaxMatches)
+			b.report(field, "the route has more than %d pairs of a host and a path: use wildcards or shorter prefixes, or split it", MaxMatches)
 		}
 		b.unusable = true
 		return Rule{}, false
@@ -51,7 +54,7 @@ func (b *builder) rule(field string, hosts, paths []fieldValue, headers []v1beta
 		Headers: b.headers(field+".headers", headers),
 	}
 	widened := len(hosts) > 0 && len(rule.Hosts) == 0 || len(paths) > 0 && len(rule.Paths) == 0 || len(rule.Headers) < len(headers)
-	return rule, !widened
+	return rule, !widened && !b.incomplete[field+".headers"]
 }
 
 // normalize returns the distinct normal forms of the values that have one.
@@ -59,6 +62,9 @@ func (b *builder) normalize(values []fieldValue, normal func(string) (string, er
 	var forms []string
 	seen := map[string]bool{}
 	for _, v := range values {
+		if b.unread(v.field) {
+			continue
+		}
 		form, err := normal(v.value)
 		if err != nil {
 			b.invalid(v.field, "%.100q %v", v.value, err)

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,7 +29,8 @@ func (c *Controller) syncScaledObject(ctx context.Context, resource *index.Resou
 		return nil
 	}
 	var source v1alpha1.HTTPScaledObject
-	if err := json.Unmarshal(resource.Written, &source); err != nil {
+	// The decoder goes on past a field of the wrong type, which is among the route's problems.
+	if err := json.Unmarshal(resource.Written, &source); err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
 		return fmt.Errorf("decode the route: %w", err)
 	}
 	candidates := c.candidates(resource)

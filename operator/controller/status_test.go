@@ -54,6 +54,15 @@ func TestStatus(t *testing.T) {
 		require.Empty(t, c.typed.Actions(), "pods are no longer listed")
 	})
 
+	inCluster(t, "names a wrongly typed field, and scales by none", func(t *testing.T, c *cluster) {
+		c.route(cart, "generation: 1", "hosts: [cart.test], timeouts: {conditionWait: 30}, scaledownPeriod: 60")
+		require.Contains(t, c.summary(cart), "False InvalidSpec")
+		c.requireField(cart, "spec.cooldownPeriod", "60")
+		c.patch(routes, cart, "{metadata: {generation: 2}, spec: {scaledownPeriod: 5m}}")
+		c.requireField(cart, "spec.cooldownPeriod", "60")
+		c.requireSettled()
+	})
+
 	inCluster(t, "replaces the add-on's", func(t *testing.T, c *cluster) {
 		c.create(routes, "HTTPScaledObject", cart, `
 spec: {scaleTargetRef: {deployment: cart, service: cart, port: 80}}
