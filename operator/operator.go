@@ -129,7 +129,9 @@ func newOperator(cluster *rest.Config, config Config, instruments instruments, l
 	}
 	o := &operator{Config: config, instruments: instruments, log: log, clients: clients, index: index.New()}
 	ledger := scaling.NewLedger(time.Now())
-	o.scaler = scaler.New(ledger, o.index, scaler.Options{Surge: o.Surge, Registerer: o.metrics, ServerOptions: o.grpcOptions}, log)
+	o.scaler = scaler.New(ledger, o.index, scaler.Options{
+		Surge: o.Surge, Scales: clients.scales, Mapper: clients.mapper, Registerer: o.metrics, ServerOptions: o.grpcOptions,
+	}, log)
 	o.index.Listen(index.Listener{
 		Route: func(ref keda.RouteRef, resource *index.Resource, redefined bool) {
 			switch now := time.Now(); {

@@ -46,6 +46,10 @@ type app struct {
 	version                          int
 	// unwatched makes it a kind that the operator does not watch.
 	unwatched bool
+	// otherPods are another workload's, behind the same Service.
+	otherPods int
+	// scaleHangs makes a read of /scale get no answer.
+	scaleHangs bool
 	// otherTrigger is a second trigger's activity.
 	otherTrigger bool
 	// deaf makes KEDA drop pushes, as it does before it has the metric names.
@@ -121,7 +125,7 @@ func (w *world) Replicas(object *keda.ScaledObject) (replicas int, exact bool) {
 	w.locked(func() {
 		a := w.apps[object.Name]
 		if replicas, exact = a.operatorSees, !a.unwatched; !exact {
-			replicas = a.pods
+			replicas = a.pods + a.otherPods
 		}
 	})
 	return replicas, exact
@@ -359,13 +363,18 @@ type scales struct {
 	leader
 }
 
-func (s scales) Get(_ context.Context, _ schema.GroupResource, name string, _ metav1.GetOptions) (*autoscalingv1.Scale, error) {
-	current := &autoscalingv1.Scale{}
+func (s scales) Get(ctx context.Context, _ schema.GroupResource, name string, _ metav1.GetOptions) (*autoscalingv1.Scale, error) {
+	current, hangs := &autoscalingv1.Scale{}, false
 	s.w.locked(func() {
 		a := s.w.apps[name]
+		hangs = a.scaleHangs
 		current.Name, current.ResourceVersion = name, strconv.Itoa(a.version)
 		current.Spec.Replicas = int32(a.replicas) //nolint:gosec // It is small.
 	})
+	if hangs {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	return current, nil
 }
 

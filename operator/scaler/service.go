@@ -20,6 +20,7 @@ type service struct {
 	externalscaler.UnimplementedExternalScalerServer
 	ledger   *scaling.Ledger
 	cluster  Cluster
+	scales   *scaleReader
 	surge    bool
 	streams  *streams
 	repeats  *rate.Limiter
@@ -39,7 +40,7 @@ func (s *service) IsActive(_ context.Context, ref *externalscaler.ScaledObjectRe
 }
 
 // GetMetrics returns the named metric alone, since the HPA adds up whatever it gets.
-func (s *service) GetMetrics(_ context.Context, request *externalscaler.GetMetricsRequest) (*externalscaler.GetMetricsResponse, error) {
+func (s *service) GetMetrics(ctx context.Context, request *externalscaler.GetMetricsRequest) (*externalscaler.GetMetricsResponse, error) {
 	t, err := parseTrigger(request.GetScaledObjectRef())
 	if err != nil {
 		return nil, err
@@ -56,6 +57,10 @@ func (s *service) GetMetrics(_ context.Context, request *externalscaler.GetMetri
 		metrics = metrics[:1]
 	case name != "":
 		return nil, status.Errorf(codes.NotFound, "%s %s has no metric %q", t.route.Kind, t.route.Key, name)
+	}
+	if r.demand.Partial && !r.exact && !r.wakeOnly && r.object != unseen {
+		// The floor needs the real number: the Service's endpoints may be other workloads' too.
+		r.replicas = s.scales.replicas(ctx, r.object)
 	}
 	response := &externalscaler.GetMetricsResponse{}
 	for _, m := range metrics {

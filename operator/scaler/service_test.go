@@ -179,6 +179,20 @@ func TestBlindScalerGivesTheValueThatKeepsTheReplicas(t *testing.T) {
 	}
 }
 
+func TestBlindScalerCountsNoPodsOfOtherWorkloads(t *testing.T) {
+	for hangs, want := range map[bool]float64{false: 30, true: 0} {
+		inWorld(t, func(w *world) {
+			w.setRoute(newRoute("cart"))
+			o := w.startOperator()
+			cart := w.deploy("cart", func(a *app) { a.replicas, a.unwatched, a.otherPods, a.scaleHangs = 3, true, 5, hangs })
+			asked := time.Now()
+			require.Equal(w.t, map[string]float64{"http_cart_concurrency": want}, valuesOf(w, o, cart.ref, ""))
+			require.Less(w.t, time.Since(asked), 2*time.Second)
+			require.True(w.t, isActive(w, o, cart.ref))
+		})
+	}
+}
+
 func TestHealthReflectionMetricsAndRoutesAreServed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.oneOfEach(newRoute("cart"))
