@@ -297,3 +297,12 @@ func TestSurplusOnABusyConnectionReachesNobody(t *testing.T) {
 	f.accept().send(hello)
 	client.expect(body + hello)
 }
+
+func TestEmptyLineAfterTheLastBodyDoesNotCostTheResponse(t *testing.T) {
+	t.Parallel()
+	f := (&fixture{t: t}).start()
+	client, backend := f.exchange("POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: 1\r\n\r\nx")
+	client.send("\r\n")
+	backend.send(hello)
+	client.expect("HTTP/1.1 200 OK")
+}
