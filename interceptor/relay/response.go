@@ -137,8 +137,7 @@ func (f *forwarding) sendBuffered(out []byte) error {
 	default:
 		out = piece
 	}
-	// Some clients follow a body with an empty line. Unread, it would make the close drop what waits for it.
-	if f.client.fate == closeNow && f.response.Body.Done() && f.attendant == nil && f.client.request.Body.Done() {
+	if f.client.fate == closeNow && f.response.Body.Done() && f.attendant == nil {
 		f.client.conn.ExpectClose()
 	}
 	err := f.write(out)

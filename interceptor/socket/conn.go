@@ -186,7 +186,11 @@ func (c *Conn) AwaitHangUp() bool {
 }
 
 // ExpectClose says that Close or CloseWrite follows the next write at once, so that they can share a packet.
-func (c *Conn) ExpectClose() { c.wire.last = true }
+func (c *Conn) ExpectClose() {
+	c.wire.closing.Lock()
+	defer c.wire.closing.Unlock()
+	c.wire.last = true
+}
 
 // CloseWrite tells the peer that nothing more will be sent.
 func (c *Conn) CloseWrite() error {

@@ -25,6 +25,10 @@ func transmit(fd uintptr, p []byte, last bool) (int, syscall.Errno) {
 	return transfer(unix.SYS_SENDTO, fd, p, flags)
 }
 
+// flush sends what the last write held back, and the end of the stream. Close
+// alone would drop it if the peer had sent anything more, even an empty line.
+func flush(fd uintptr) { _, _, _ = syscall.RawSyscall(unix.SYS_SHUTDOWN, fd, unix.SHUT_WR, 0) }
+
 func transfer(call, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 	for {
 		n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)

@@ -16,6 +16,8 @@ func transmit(fd uintptr, p []byte, _ bool) (int, syscall.Errno) {
 	return transfer(syscall.Write, fd, p)
 }
 
+func flush(uintptr) {}
+
 func transfer(call func(fd int, p []byte) (int, error), fd uintptr, p []byte) (int, syscall.Errno) {
 	for {
 		n, err := call(int(fd), p)

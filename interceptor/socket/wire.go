@@ -162,6 +162,9 @@ func (w *wire) trySend(fd uintptr) bool {
 
 func (w *wire) Close() error {
 	w.closing.Lock()
+	if w.last && w.fd != noFD {
+		flush(w.fd)
+	}
 	w.fd = noFD
 	w.closing.Unlock()
 	return w.tcp.Close()
