@@ -27,7 +27,7 @@ func (c *Conn) Ask(p []byte) (int, error) {
 				return settled
 			}
 			q.asked = true
-			q.written, q.err = c.Conn.Write(q.text)
+			q.written, q.err = c.Write(q.text)
 			return q.err != nil
 		}
 		c.question = q
