@@ -151,6 +151,9 @@ func (r *request) failed(result *Result) bool {
 	case NoResponse:
 		if r.attempt.Replayable && result.BodyInHand {
 			r.replayed, r.attempt.Fresh, r.waiter.Wish.Avoid = true, true, pod
+			if passed(r.patience(), r.admitter.now()) {
+				r.paced = false // It may wait no longer, but can still take a pod that is free.
+			}
 			return true
 		}
 		r.failAtBackend(BackendClosed, result.Err)

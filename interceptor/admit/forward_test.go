@@ -146,6 +146,25 @@ func TestReplayGoesToAnotherPodEvenIfThatIsBusier(t *testing.T) {
 	})
 }
 
+func TestReplayTakesAFreePodEvenPastTheReadinessTimeout(t *testing.T) {
+	for name, r := range map[string]*route.Route{
+		"not a 504":        app("a", readiness(5*time.Second)),
+		"not the fallback": app("a", readiness(5*time.Second), fallback),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, admit.Config{}, func(_ *testing.T, w *world) {
+				w.route(r)
+				w.list("spare", "spare1")
+				w.pod("dying").outcomes = []admit.Result{{Outcome: admit.NoResponse, BodyInHand: true}}
+				held := w.get("a", "Delay", "10s")
+				w.list("a", "dying")
+				w.list("a", "dying", "sound")
+				w.servedBy("sound", held)
+			})
+		})
+	}
+}
+
 func TestAttemptCarriesTheTimeoutsAndTheTLSName(t *testing.T) {
 	inWorld(t, admit.Config{RequestTimeout: time.Minute, ResponseHeaderTimeout: 300 * time.Second}, func(t *testing.T, w *world) {
 		w.route(app("a"), app("b", func(r *route.Route) {
