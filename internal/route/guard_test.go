@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/internal/route"
@@ -82,6 +84,7 @@ type stored struct {
 
 func store(namespace string, created int, selectors ...string) *stored {
 	s := &stored{}
+	s.SetGroupVersionKind(v1beta1.InterceptorRouteKind)
 	s.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: namespace, CreationTimestamp: metav1.NewTime(minute(created))}
 	s.Spec.Target = v1beta1.Target{Service: "app", PortRef: v1beta1.PortRef{Port: 80}}
 	s.Spec.ScalingMetric.Concurrency = &v1beta1.ConcurrencyTarget{TargetValue: 1}
@@ -103,7 +106,8 @@ func (s *stored) edit(selectors ...string) *stored {
 }
 
 func (s *stored) route() *route.Route {
-	r, _ := route.FromInterceptorRoute(&s.InterceptorRoute)
+	object, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.InterceptorRoute)
+	r, _ := route.FromUnstructured(&unstructured.Unstructured{Object: object})
 	return r
 }
 

@@ -12,11 +12,6 @@ import (
 	"rouse.example/rouse/api/v1beta1"
 )
 
-// FromInterceptorRoute is FromUnstructured for an object that is already decoded.
-func FromInterceptorRoute(object *v1beta1.InterceptorRoute) (*Route, []Problem) {
-	return newBuilder(InterceptorRoute, &object.ObjectMeta).interceptorRoute(object)
-}
-
 func (b *builder) interceptorRoute(object *v1beta1.InterceptorRoute) (*Route, []Problem) {
 	r, spec := b.route, &object.Spec
 
