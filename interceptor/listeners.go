@@ -4,40 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 
-	"rouse.example/rouse/interceptor/relay"
+	"rouse.example/rouse/interceptor/socket"
 )
 
 // listeners are the engine's ports. Those that are turned off are nil.
 type listeners struct {
-	proxy, tls, admin, metrics, profiling net.Listener
+	proxy, tls                *socket.Listener
+	admin, metrics, profiling net.Listener
+
+	opened   []io.Closer
+	failures []error
 }
 
 func (l *listeners) open(config Config) error {
-	var errs []error
-	listen := func(open func(context.Context, string) (net.Listener, error), purpose, address string) net.Listener {
-		if address == "" {
-			return nil
-		}
-		listener, err := open(context.Background(), address)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("open the %s port: %w", purpose, err))
-			return nil
-		}
+	l.proxy = openPort(l, socket.Listen, "proxy", config.ProxyAddress)
+	l.tls = openPort(l, socket.Listen, "TLS", config.TLSAddress)
+	l.admin = openPort(l, listenTCP, "admin", config.AdminAddress)
+	if !config.NoMetrics {
+		l.metrics = openPort(l, listenTCP, "metrics", config.MetricsAddress)
+	}
+	l.profiling = openPort(l, listenTCP, "profiling", config.ProfilingAddress)
+	if config.ProxyAddress == "" || config.AdminAddress == "" {
+		l.failures = append(l.failures, errors.New("the proxy and admin addresses must not be empty"))
+	}
+	return errors.Join(l.failures...)
+}
+
+func openPort[L io.Closer](l *listeners, listen func(context.Context, string) (L, error), purpose, address string) (listener L) {
+	if address == "" {
 		return listener
 	}
-	l.proxy = listen(relay.Listen, "proxy", config.ProxyAddress)
-	l.tls = listen(relay.Listen, "TLS", config.TLSAddress)
-	l.admin = listen(listenTCP, "admin", config.AdminAddress)
-	if !config.NoMetrics {
-		l.metrics = listen(listenTCP, "metrics", config.MetricsAddress)
+	listener, err := listen(context.Background(), address)
+	if err != nil {
+		l.failures = append(l.failures, fmt.Errorf("open the %s port: %w", purpose, err))
+	} else {
+		l.opened = append(l.opened, listener)
 	}
-	l.profiling = listen(listenTCP, "profiling", config.ProfilingAddress)
-	if config.ProxyAddress == "" || config.AdminAddress == "" {
-		errs = append(errs, errors.New("the proxy and admin addresses must not be empty"))
-	}
-	return errors.Join(errs...)
+	return listener
 }
 
 func listenTCP(ctx context.Context, address string) (net.Listener, error) {
@@ -45,9 +51,7 @@ func listenTCP(ctx context.Context, address string) (net.Listener, error) {
 }
 
 func (l *listeners) close() {
-	for _, listener := range []net.Listener{l.proxy, l.tls, l.admin, l.metrics, l.profiling} {
-		if listener != nil {
-			_ = listener.Close()
-		}
+	for _, listener := range l.opened {
+		_ = listener.Close()
 	}
 }

@@ -1,10 +1,8 @@
 package relay
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"runtime/debug"
 	"syscall"
@@ -26,30 +24,18 @@ const (
 	connectionBytes = 18 << 10
 )
 
-// Listen opens a TCP listener whose connections are cheap to accept.
-func Listen(ctx context.Context, address string) (net.Listener, error) {
-	config := net.ListenConfig{KeepAlive: socket.KeepAlive, Control: socket.Tune}
-	// Go would listen with Multipath TCP, whose sockets do not take all of those options.
-	config.SetMultipathTCP(false)
-	return config.Listen(ctx, "tcp", address)
-}
-
-// Serve accepts from a TCP listener, under TLS unless config is nil, and closes
+// Serve accepts from a listener, under TLS unless config is nil, and closes
 // it in the end. After Shutdown it returns nil.
-func (s *Server) Serve(listener net.Listener, config *tls.Config) error {
+func (s *Server) Serve(listener *socket.Listener, config *tls.Config) error {
 	defer listener.Close()
-	tcp, ok := listener.(*net.TCPListener)
-	if !ok {
-		return fmt.Errorf("serve %s: not a TCP listener", listener.Addr())
-	}
-	if !s.addListener(tcp) {
+	if !s.addListener(listener) {
 		return nil
 	}
 	defer s.running.Done()
 
 	pause := backoff.ExponentialBackOff{InitialInterval: 5 * time.Millisecond, Multiplier: 2, MaxInterval: time.Second}
 	for !s.stopping.Load() {
-		switch err := s.accept(tcp, config); {
+		switch err := s.accept(listener, config); {
 		case err == nil:
 			pause.Reset()
 		case s.stopping.Load():
@@ -62,11 +48,11 @@ func (s *Server) Serve(listener net.Listener, config *tls.Config) error {
 			time.Sleep(pause.NextBackOff())
 		}
 	}
-	s.acceptBacklog(tcp, config)
+	s.acceptBacklog(listener, config)
 	return nil
 }
 
-func (s *Server) addListener(listener *net.TCPListener) bool {
+func (s *Server) addListener(listener *socket.Listener) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping.Load() {
@@ -78,7 +64,7 @@ func (s *Server) addListener(listener *net.TCPListener) bool {
 }
 
 // acceptBacklog takes the connections that closing the listener would reset.
-func (s *Server) acceptBacklog(listener *net.TCPListener, config *tls.Config) {
+func (s *Server) acceptBacklog(listener *socket.Listener, config *tls.Config) {
 	for end := time.Now().Add(grace); !socket.Passed(end); {
 		_ = listener.SetDeadline(time.Now().Add(backlogQuiet))
 		if s.accept(listener, config) != nil {
@@ -87,17 +73,17 @@ func (s *Server) acceptBacklog(listener *net.TCPListener, config *tls.Config) {
 	}
 }
 
-func (s *Server) accept(listener *net.TCPListener, config *tls.Config) error {
+func (s *Server) accept(listener *socket.Listener, config *tls.Config) error {
 	// Refusals take descriptors and memory too. While they are at their limit, the backlog holds the rest.
 	for int(s.open.Load()) > s.options.MaxConnections+s.options.MaxConnections/8 && !s.stopping.Load() {
 		s.shedIdle()
 		time.Sleep(time.Millisecond)
 	}
-	tcp, err := listener.AcceptTCP()
+	conn, err := listener.Accept()
 	if err != nil {
 		return err
 	}
-	c := newClient(s, tcp)
+	c := newClient(s, conn)
 	s.mu.Lock()
 	s.clients[c] = struct{}{}
 	s.running.Add(1)

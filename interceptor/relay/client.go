@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -60,20 +59,21 @@ type client struct {
 	standIn *standIn
 }
 
-func newClient(server *Server, tcp *net.TCPConn) *client {
-	c := &client{server: server, conn: socket.New(tcp)}
+func newClient(server *Server, conn *socket.Conn) *client {
+	c := &client{server: server, conn: conn}
 	c.conn.LimitWriteStall(server.options.StallTimeout)
 	c.conn.Join(&server.slowReaders)
-	if address, ok := tcp.RemoteAddr().(*net.TCPAddr); ok {
-		c.head.Client = address.AddrPort().Addr().Unmap()
-	}
+	c.head.Client = conn.Peer()
 	return c
 }
 
+// run looks for a first request before it waits for one, which may spare the connection the poller.
 func (c *client) run(config *tls.Config) {
 	defer c.close()
 	if config != nil {
 		c.handshake(config)
+	} else if err := c.conn.TryFill(); err != nil && !errors.Is(err, socket.ErrNoData) {
+		return
 	}
 	for patience := c.server.options.HeadTimeout; c.fate == keepOpen; patience = c.server.options.IdleTimeout {
 		if c.awaitRequest(patience) && c.readHead() {

@@ -21,6 +21,7 @@ import (
 	"go.uber.org/goleak"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/socket"
 	"rouse.example/rouse/interceptor/upstream"
 )
 
@@ -70,7 +71,7 @@ func overBoth(t *testing.T, test func(*testing.T, *fixture)) {
 }
 
 func (f *fixture) start() *fixture {
-	listener, err := Listen(f.t.Context(), "127.0.0.1:0")
+	listener, err := socket.Listen(f.t.Context(), "127.0.0.1:0")
 	require.NoError(f.t, err)
 	f.backend, err = net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(f.t, err)

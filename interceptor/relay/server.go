@@ -71,7 +71,7 @@ type Server struct {
 	running sync.WaitGroup
 
 	mu        sync.Mutex
-	listeners []*net.TCPListener
+	listeners []*socket.Listener
 	clients   map[*client]struct{}
 	lastShed  time.Time
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"syscall"
 	"time"
 )
@@ -40,10 +41,22 @@ type Conn struct {
 // New takes over a connection.
 func New(tcp *net.TCPConn) *Conn {
 	c := new(Conn)
-	c.wire.init(tcp)
+	c.wire.fd = noFD
+	_ = c.wire.enrolAs(tcp).raw.Control(func(fd uintptr) { c.wire.fd = fd })
+	if peer, ok := tcp.RemoteAddr().(*net.TCPAddr); ok {
+		c.wire.peer = peer.AddrPort()
+	}
+	return c.init()
+}
+
+func (c *Conn) init() *Conn {
+	c.wire.init()
 	c.Conn, c.fillFunc = &c.wire, c.fill
 	return c
 }
+
+// Peer returns the other side's IP address.
+func (c *Conn) Peer() netip.Addr { return c.wire.peer.Addr().Unmap() }
 
 // Handshake puts TLS on the connection; side is [tls.Client] or [tls.Server].
 func (c *Conn) Handshake(ctx context.Context, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) error {
@@ -118,7 +131,7 @@ func (c *Conn) TryFill() error {
 	if c.tryFillFunc == nil {
 		c.tryFillFunc = func(fd uintptr) { c.fill(fd) }
 	}
-	if err := c.wire.raw.Control(c.tryFillFunc); err != nil {
+	if err := c.wire.control(c.tryFillFunc); err != nil {
 		return err
 	}
 	return c.fillErr
@@ -167,7 +180,7 @@ func (c *Conn) LimitWriteStall(limit time.Duration) { c.wire.stallLimit = limit 
 // LimitDelivery makes the connection fail when the peer's kernel has not taken
 // what was sent for so long; 0 restores the system's limit. It works on Linux only.
 func (c *Conn) LimitDelivery(limit time.Duration) {
-	_ = c.wire.raw.Control(func(fd uintptr) { limitDelivery(fd, limit) }) // fails only once closed
+	_ = c.wire.control(func(fd uintptr) { limitDelivery(fd, limit) }) // fails only once closed
 }
 
 // Interrupt makes every read time out, now and until the read deadline is next set.
@@ -176,7 +189,7 @@ func (c *Conn) Interrupt() { _ = c.SetReadDeadline(time.Unix(1, 0)) }
 // HungUp reports whether the peer has closed its sending side, even behind
 // bytes still unread. It may be called from any goroutine.
 func (c *Conn) HungUp() (gone bool) {
-	err := c.wire.raw.Control(func(fd uintptr) { gone = hungUp(fd) })
+	err := c.wire.control(func(fd uintptr) { gone = hungUp(fd) })
 	return gone || err != nil
 }
 
@@ -199,10 +212,13 @@ func (c *Conn) CloseWrite() error {
 			return err
 		}
 	}
-	return c.wire.tcp.CloseWrite()
+	return c.wire.call(func(fd int) error { return syscall.Shutdown(fd, syscall.SHUT_WR) })
 }
 
 // Reset closes the connection so that the peer sees an error, and not an orderly end.
 func (c *Conn) Reset() error {
-	return errors.Join(c.wire.tcp.SetLinger(0), c.wire.Close())
+	err := c.wire.call(func(fd int) error {
+		return syscall.SetsockoptLinger(fd, syscall.SOL_SOCKET, syscall.SO_LINGER, &syscall.Linger{Onoff: 1})
+	})
+	return errors.Join(err, c.wire.Close())
 }

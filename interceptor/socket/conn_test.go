@@ -13,7 +13,11 @@ import (
 )
 
 func pair(t *testing.T) (*Conn, net.Conn) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	return pairOn(t, "127.0.0.1:0")
+}
+
+func pairOn(t *testing.T, address string) (*Conn, net.Conn) {
+	listener, err := Listen(t.Context(), address)
 	require.NoError(t, err)
 	defer listener.Close()
 	far, err := net.Dial("tcp", listener.Addr().String())
@@ -21,7 +25,7 @@ func pair(t *testing.T) (*Conn, net.Conn) {
 	near, err := listener.Accept()
 	require.NoError(t, err)
 	t.Cleanup(func() { _, _ = near.Close(), far.Close() })
-	return New(near.(*net.TCPConn)), far
+	return near, far
 }
 
 func TestBufferGrowsForALongHeadAndShrinksForAWait(t *testing.T) {

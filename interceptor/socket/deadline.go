@@ -21,7 +21,8 @@ func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadl
 // every request, so the timer is left where it is as long as that is no later
 // than wanted, and set right if it ever fires.
 type deadline struct {
-	setTimer func(time.Time) error
+	of    *descriptor
+	setOn func(pollable, time.Time) error
 
 	// bounded says that a deadline is wanted.
 	bounded atomic.Bool
@@ -50,6 +51,14 @@ func (d *deadline) update(bound *time.Time, t time.Time) error {
 	}
 	d.timer = due
 	return d.setTimer(due)
+}
+
+func (d *deadline) setTimer(t time.Time) error {
+	p, err := d.of.poller()
+	if err != nil {
+		return err
+	}
+	return d.setOn(p.pollable, t)
 }
 
 // firedEarly reports whether err came from a timer that was left early, and if so sets it right.

@@ -1,7 +1,10 @@
 package socket
 
 import (
+	"encoding/binary"
 	"errors"
+	"net/netip"
+	"os"
 	"syscall"
 	"time"
 	"unsafe"
@@ -36,6 +39,26 @@ func transfer(call, fd uintptr, p []byte, flags uintptr) (int, syscall.Errno) {
 			return int(n), errno
 		}
 	}
+}
+
+func accept(listener uintptr) (uintptr, netip.AddrPort, syscall.Errno) {
+	var peer unix.RawSockaddrInet6 // the larger of the two families, which begin alike
+	size := uint32(unix.SizeofSockaddrInet6)
+	fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, listener,
+		uintptr(unsafe.Pointer(&peer)), uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	address := netip.AddrFrom16(peer.Addr)
+	if peer.Family == unix.AF_INET {
+		address = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&peer)).Addr)
+	}
+	port := binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&peer.Port))[:])
+	return fd, netip.AddrPortFrom(address, port), errno
+}
+
+func closeNow(fd uintptr) error {
+	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, fd, 0, 0); errno != 0 {
+		return os.NewSyscallError("close", errno)
+	}
+	return nil
 }
 
 const canSplice = true
@@ -85,6 +108,7 @@ func Tune(_, _ string, raw syscall.RawConn) error {
 	var err error
 	controlErr := raw.Control(func(fd uintptr) {
 		err = errors.Join(
+			unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
 			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
 			unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAliveSeconds),
 			unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, keepAliveSeconds))

@@ -4,6 +4,7 @@ package socket
 
 import (
 	"errors"
+	"net/netip"
 	"syscall"
 	"time"
 )
@@ -15,6 +16,23 @@ func receive(fd uintptr, p []byte) (int, syscall.Errno) {
 func transmit(fd uintptr, p []byte, _ bool) (int, syscall.Errno) {
 	return transfer(syscall.Write, fd, p)
 }
+
+func accept(listener uintptr) (uintptr, netip.AddrPort, syscall.Errno) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, address, err := syscall.Accept(int(listener))
+	if errno, failed := errors.AsType[syscall.Errno](err); failed {
+		return noFD, netip.AddrPort{}, errno
+	}
+	syscall.CloseOnExec(fd)
+	// These fail only if the client has gone, which the first read finds.
+	_ = syscall.SetNonblock(fd, true)
+	_ = syscall.SetsockoptInt(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1)
+	_ = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 1)
+	return uintptr(fd), addrPort(address), 0
+}
+
+func closeNow(fd uintptr) error { return syscall.Close(int(fd)) }
 
 func flush(uintptr) {}
 

@@ -5,24 +5,18 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"syscall"
 	"time"
 )
 
-const noFD = ^uintptr(0)
-
 // wire is the [net.Conn] beneath TLS. The runtime's poller does its waiting.
 type wire struct {
-	tcp           *net.TCPConn
-	raw           syscall.RawConn
+	descriptor
+	peer          netip.AddrPort
 	reads, writes deadline
-
-	// fd is for the writes that go past the poller. Close voids it before the
-	// number can be used again, and waits for no more than one such call.
-	closing sync.Mutex
-	fd      uintptr
 
 	// readyFD is set during a fill, whose reads must not block.
 	readyFD uintptr
@@ -39,19 +33,21 @@ type wire struct {
 	sendErr  error
 }
 
-func (w *wire) init(tcp *net.TCPConn) {
-	w.tcp, w.readyFD, w.sendFunc = tcp, noFD, w.send
-	w.raw, _ = tcp.SyscallConn() // fails only on a nil connection
-	w.fd = noFD
-	_ = w.raw.Control(func(fd uintptr) { w.fd = fd })
-	w.reads.setTimer, w.writes.setTimer = tcp.SetReadDeadline, tcp.SetWriteDeadline
+func (w *wire) init() {
+	w.readyFD, w.sendFunc = noFD, w.send
+	w.reads.of, w.reads.setOn = &w.descriptor, pollable.SetReadDeadline
+	w.writes.of, w.writes.setOn = &w.descriptor, pollable.SetWriteDeadline
 }
 
 // awaitRead calls done now and whenever something arrives, until it returns true.
 func (w *wire) awaitRead(done func(fd uintptr) bool) error {
 	for {
-		if err := w.raw.Read(done); !w.reads.firedEarly(err) {
-			return err
+		p, err := w.poller()
+		if err == nil {
+			err = p.raw.Read(done)
+		}
+		if !w.reads.firedEarly(err) {
+			return pollError(err)
 		}
 	}
 }
@@ -59,14 +55,17 @@ func (w *wire) awaitRead(done func(fd uintptr) bool) error {
 // awaitWrite calls done now and whenever there is room to send, until it returns true.
 func (w *wire) awaitWrite(done func(fd uintptr) bool) error {
 	for {
-		err := w.raw.Write(done)
+		p, err := w.poller()
+		if err == nil {
+			err = p.raw.Write(done)
+		}
 		if w.writes.firedEarly(err) {
 			continue
 		}
 		if w.stalled {
 			w.endStall()
 		}
-		return err
+		return pollError(err)
 	}
 }
 
@@ -97,7 +96,7 @@ func (w *wire) Read(p []byte) (int, error) {
 		return max(n, 0), readError(n, errno)
 	}
 	for {
-		if n, err := w.tcp.Read(p); !w.reads.firedEarly(err) {
+		if n, err := w.read(p); !w.reads.firedEarly(err) {
 			return n, err
 		}
 	}
@@ -165,15 +164,29 @@ func (w *wire) Close() error {
 	if w.last && w.fd != noFD {
 		flush(w.fd)
 	}
-	w.fd = noFD
 	w.closing.Unlock()
-	return w.tcp.Close()
+	return w.close()
 }
 
-func (w *wire) LocalAddr() net.Addr                { return w.tcp.LocalAddr() }
-func (w *wire) RemoteAddr() net.Addr               { return w.tcp.RemoteAddr() }
+func (w *wire) LocalAddr() net.Addr {
+	var local syscall.Sockaddr
+	_ = w.control(func(fd uintptr) { local, _ = syscall.Getsockname(int(fd)) }) // none once closed
+	return net.TCPAddrFromAddrPort(addrPort(local))
+}
+
+func (w *wire) RemoteAddr() net.Addr               { return net.TCPAddrFromAddrPort(w.peer) }
 func (w *wire) SetReadDeadline(t time.Time) error  { return w.reads.set(t) }
 func (w *wire) SetWriteDeadline(t time.Time) error { return w.writes.set(t) }
 func (w *wire) SetDeadline(t time.Time) error {
 	return errors.Join(w.reads.set(t), w.writes.set(t))
+}
+
+func addrPort(address syscall.Sockaddr) netip.AddrPort {
+	switch address := address.(type) {
+	case *syscall.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(address.Addr), uint16(address.Port))
+	case *syscall.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(address.Addr), uint16(address.Port))
+	}
+	return netip.AddrPort{}
 }

@@ -1,0 +1,65 @@
+package socket
+
+import (
+	"context"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+// Listener is a TCP listener whose connections are cheap to accept. One goroutine at a time may accept.
+type Listener struct {
+	// file stands in for the [net.TCPListener], which accepts only by enrolling each connection in the poller.
+	file    *os.File
+	raw     syscall.RawConn
+	address net.Addr
+}
+
+// Listen opens a listener.
+func Listen(ctx context.Context, address string) (*Listener, error) {
+	config := net.ListenConfig{Control: Tune}
+	// Go would listen with Multipath TCP, whose sockets do not take all of those options.
+	config.SetMultipathTCP(false)
+	tcp, err := config.Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer tcp.Close()
+	file, err := tcp.(*net.TCPListener).File()
+	if err != nil {
+		return nil, err
+	}
+	raw, _ := file.SyscallConn() // fails only on a nil file
+	return &Listener{file: file, raw: raw, address: tcp.Addr()}, nil
+}
+
+// Accept waits, until the deadline, for a connection.
+func (l *Listener) Accept() (*Conn, error) {
+	c := new(Conn)
+	var errno syscall.Errno
+	err := l.raw.Read(func(listener uintptr) bool {
+		for {
+			c.wire.fd, c.wire.peer, errno = accept(listener)
+			if errno != syscall.EINTR && errno != syscall.ECONNABORTED {
+				return errno != syscall.EAGAIN
+			}
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, pollError(err)
+	case errno != 0:
+		return nil, os.NewSyscallError("accept", errno)
+	}
+	return c.init(), nil
+}
+
+// Addr returns the address that is listened on.
+func (l *Listener) Addr() net.Addr { return l.address }
+
+// SetDeadline bounds Accept.
+func (l *Listener) SetDeadline(t time.Time) error { return l.file.SetDeadline(t) }
+
+// Close makes Accept return [net.ErrClosed].
+func (l *Listener) Close() error { return l.file.Close() }
