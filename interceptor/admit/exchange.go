@@ -78,7 +78,7 @@ const (
 	BadResponse
 	// TimedOut: a limit ran out before the response's head came.
 	TimedOut
-	// BadRequest: the client's body was malformed. The front closes the connection after the answer.
+	// BadRequest: the client's body was malformed, or stalled. The front closes the connection after the answer.
 	BadRequest
 	// CutShort: the response began and failed; the front makes the client see an error.
 	CutShort

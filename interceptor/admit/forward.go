@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"os"
 	"syscall"
 	"time"
 
@@ -166,7 +167,11 @@ func (r *request) failed(result *Result) bool {
 			r.failAtBackend(ResponseTimeout, result.Err)
 		}
 	case BadRequest:
-		r.fail(MalformedRequest, result.Err)
+		if errors.Is(result.Err, os.ErrDeadlineExceeded) {
+			r.fail(BodyTimeout, result.Err)
+		} else {
+			r.fail(MalformedRequest, result.Err)
+		}
 	case CutShort:
 		r.record.Reason = ResponseCutShort
 		r.logFailure(ResponseCutShort, result.Err)

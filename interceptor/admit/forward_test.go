@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -109,6 +110,7 @@ func TestWhatIsTriedAgain(t *testing.T) {
 		"not after a timeout":       {"GET", []admit.Result{{Outcome: admit.TimedOut, BodyInHand: true}}, 1, 504, admit.ResponseTimeout},
 		"not after a bad response":  {"GET", []admit.Result{{Outcome: admit.BadResponse, BodyInHand: true}}, 1, 502, admit.BackendNotHTTP},
 		"not after half a response": {"GET", []admit.Result{{Outcome: admit.CutShort, Status: 200, BodyInHand: true}}, 1, 200, admit.ResponseCutShort},
+		"not a stalled body":        {"GET", []admit.Result{{Outcome: admit.BadRequest, Err: os.ErrDeadlineExceeded}}, 1, 408, admit.BodyTimeout},
 		"not a bad request":         {"GET", []admit.Result{{Outcome: admit.BadRequest}}, 1, 400, admit.MalformedRequest},
 		"not for a client who left": {"GET", []admit.Result{{Outcome: admit.ClientGone, BodyInHand: true}}, 1, 499, admit.ClientLeft},
 		"not a bad certificate":     {"GET", []admit.Result{notSent(&tls.CertificateVerificationError{Err: io.EOF})}, 1, 502, admit.BackendTLS},

@@ -19,6 +19,7 @@ const (
 	MalformedRequest Reason = "malformed-request"
 	HeadTooLarge     Reason = "head-too-large"
 	HeadTimeout      Reason = "head-timeout"
+	BodyTimeout      Reason = "body-timeout"
 	NoRoute          Reason = "no-route"
 
 	ServiceNotFound Reason = gate.ServiceNotFound
@@ -73,7 +74,7 @@ func (r Reason) Status() int {
 		return http.StatusBadRequest
 	case HeadTooLarge:
 		return http.StatusRequestHeaderFieldsTooLarge
-	case HeadTimeout:
+	case HeadTimeout, BodyTimeout:
 		return http.StatusRequestTimeout
 	case NoRoute:
 		return http.StatusNotFound
