@@ -23,14 +23,14 @@ type runCommand struct {
 	Filename []string `short:"f" sep:"none" placeholder:"FILE" predictor:"file" help:"Take the routes from this manifest or folder; - is standard input. May be repeated."`
 	App      []string `sep:"none" placeholder:"SERVICE='COMMAND'" help:"The shell command that stands in for a Service of the manifests. May be repeated."`
 
-	Listen string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address that serves traffic (default: 127.0.0.1:8080)."`
-	Admin  string `default:"127.0.0.1:0" placeholder:"ADDR" help:"Address that serves /livez, /readyz and /metrics (default: a free port on loopback)."`
+	Listen string `default:"127.0.0.1:8080" help:"Address that serves traffic."`
+	Admin  string `default:"127.0.0.1:0" help:"Address that serves /livez, /readyz and /metrics; port 0 takes a free one."`
 
 	ProfilingBindAddress string `env:"PROFILING_BIND_ADDRESS" placeholder:"ADDR" help:"Address for /debug/pprof/; off if unset."`
 
-	Idle   *time.Duration `placeholder:"5m" help:"Stop an app after this long without a request. Overrides the manifests."`
-	Max    *int           `placeholder:"1" help:"Most processes of one app. Overrides the manifests."`
-	Target *int           `placeholder:"100" help:"Concurrent requests for each process, past which more are started. Overrides the manifests."`
+	Idle   *time.Duration `placeholder:"5m" help:"Stop an app after this long without a request. Unset, the manifests decide, or else 5m."`
+	Max    *int           `placeholder:"1" help:"Most processes of one app. Unset, the manifests decide, or else 1."`
+	Target *int           `placeholder:"100" help:"Concurrent requests for each process, past which more are started. Unset, the manifests decide, or else 100."`
 
 	H2C          bool          `name:"h2c" help:"Speak HTTP/2 without TLS to the apps, as gRPC servers need."`
 	DrainTimeout time.Duration `default:"30s" help:"How long open requests may take once rouse is told to stop; 0 means no limit."`
