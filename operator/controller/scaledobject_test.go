@@ -60,6 +60,13 @@ spec: {minReplicaCount: 9, idleReplicaCount: 0, advanced: {horizontalPodAutoscal
 		c.requireSettled()
 	})
 
+	inCluster(t, "has further triggers as they were written", func(_ *testing.T, c *cluster) {
+		const kafka = `{type: kafka, name: lag, metricType: Value, metadata: {topic: orders},
+  authenticationRef: {name: broker, kind: ClusterTriggerAuthentication}}`
+		c.route(cart, "", "scaledObject: {triggers: ["+kafka+"]}")
+		c.requireField(cart, "spec.triggers", strings.TrimSuffix(httpOnly, "]")+", "+kafka+"]")
+	})
+
 	inCluster(t, "survives a garbled record", func(_ *testing.T, c *cluster) {
 		c.route(cart, "", "")
 		for _, record := range []string{"oops", "null", "[]", `{\"spec\": 3}`, `{\"metadata\": {\"annotations\": 1}}`} {
