@@ -73,6 +73,7 @@ func overBoth(t *testing.T, test func(*testing.T, *fixture)) {
 func (f *fixture) start() *fixture {
 	listener, err := socket.Listen(f.t.Context(), "127.0.0.1:0")
 	require.NoError(f.t, err)
+	listener.AcceptSilent() // so that connections come in the order of their dials
 	f.backend, err = net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(f.t, err)
 	f.address, f.attempt.Address = listener.Addr().String(), f.backend.Addr().String()

@@ -102,7 +102,14 @@ func New(admitter Admitter, pool *upstream.Pool, options Options) *Server {
 func (s *Server) HandOffs() net.Listener { return s.handOffs }
 
 // Drain makes each connection end with its next response, which says so.
-func (s *Server) Drain() { s.draining.Store(true) }
+func (s *Server) Drain() {
+	s.draining.Store(true)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, listener := range s.listeners {
+		listener.AcceptSilent()
+	}
+}
 
 // Shutdown drains, stops accepting, and waits until every HTTP/1 connection has
 // ended. An idle one gets a moment for a request that is already on its way.

@@ -20,6 +20,7 @@ func pairOn(t *testing.T, address string) (*Conn, net.Conn) {
 	listener, err := Listen(t.Context(), address)
 	require.NoError(t, err)
 	defer listener.Close()
+	listener.AcceptSilent()
 	far, err := net.Dial("tcp", listener.Addr().String())
 	require.NoError(t, err)
 	near, err := listener.Accept()

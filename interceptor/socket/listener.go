@@ -16,7 +16,8 @@ type Listener struct {
 	address net.Addr
 }
 
-// Listen opens a listener.
+// Listen opens a listener. On Linux it yields a connection only once that has
+// sent something or is a second old, so that the first read need not wait.
 func Listen(ctx context.Context, address string) (*Listener, error) {
 	config := net.ListenConfig{Control: Tune}
 	// Go would listen with Multipath TCP, whose sockets do not take all of those options.
@@ -31,6 +32,7 @@ func Listen(ctx context.Context, address string) (*Listener, error) {
 		return nil, err
 	}
 	raw, _ := file.SyscallConn() // fails only on a nil file
+	_ = raw.Control(func(fd uintptr) { deferAccept(fd, 1) })
 	return &Listener{file: file, raw: raw, address: tcp.Addr()}, nil
 }
 
@@ -54,6 +56,9 @@ func (l *Listener) Accept() (*Conn, error) {
 	}
 	return c.init(), nil
 }
+
+// AcceptSilent makes later connections come at once. Close would reset those that the kernel still holds back.
+func (l *Listener) AcceptSilent() { _ = l.raw.Control(func(fd uintptr) { deferAccept(fd, 0) }) }
 
 // Addr returns the address that is listened on.
 func (l *Listener) Addr() net.Addr { return l.address }

@@ -34,6 +34,20 @@ func TestAcceptedConnectionHasItsAddressesAndOptions(t *testing.T) {
 	}
 }
 
+func TestSilentConnectionIsAcceptedInTheEnd(t *testing.T) {
+	listener, err := Listen(t.Context(), "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	far, err := net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	defer far.Close()
+	listener.AcceptSilent()
+	require.NoError(t, listener.SetDeadline(time.Now().Add(time.Minute)))
+	near, err := listener.Accept()
+	require.NoError(t, err)
+	assert.NoError(t, near.Close())
+}
+
 func TestAcceptEndsAtItsDeadlineAndOnClose(t *testing.T) {
 	listener, err := Listen(t.Context(), "127.0.0.1:0")
 	require.NoError(t, err)

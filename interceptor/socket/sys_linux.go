@@ -54,6 +54,10 @@ func accept(listener uintptr) (uintptr, netip.AddrPort, syscall.Errno) {
 	return fd, netip.AddrPortFrom(address, port), errno
 }
 
+func deferAccept(listener uintptr, seconds int) {
+	_ = unix.SetsockoptInt(int(listener), unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, seconds) // without it, accepting is only slower
+}
+
 func closeNow(fd uintptr) error {
 	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, fd, 0, 0); errno != 0 {
 		return os.NewSyscallError("close", errno)

@@ -32,6 +32,8 @@ func accept(listener uintptr) (uintptr, netip.AddrPort, syscall.Errno) {
 	return uintptr(fd), addrPort(address), 0
 }
 
+func deferAccept(uintptr, int) {}
+
 func closeNow(fd uintptr) error { return syscall.Close(int(fd)) }
 
 func flush(uintptr) {}
