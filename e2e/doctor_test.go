@@ -130,6 +130,10 @@ func TestDoctorNamesBrokenRoutes(t *testing.T) {
 	_, err := env.TryKubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: direct},
   spec: {hostnames: [gateway.test], rules: [{backendRefs: [{name: gateway, port: 8080}]}]}}`, "apply", "-f-")
 	require.NoError(t, err)
+	_, err = env.TryKubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: ungranted},
+  spec: {hostnames: [paused.test], rules: [{backendRefs: [{name: `+harness.ProxyService+`, port: 8080}]}]},
+  status: {parents: [{conditions: [{type: ResolvedRefs, status: "False", reason: RefNotPermitted}]}]}}`, "apply", "-f-")
+	require.NoError(t, err)
 	env.WaitReplicas("refused", 1)
 	rouse.GetLater("refused.test", "/")
 
@@ -149,6 +153,7 @@ func TestDoctorNamesBrokenRoutes(t *testing.T) {
 		{"/astray", inspect.Fail, "set it to " + rouse.ScalerAddress},
 		{"/ingress", inspect.Fail, "InterceptorBypassed: Ingress " + env.Namespace + "/direct sends ingress.test/ straight"},
 		{"/gateway", inspect.Fail, "InterceptorBypassed: HTTPRoute " + env.Namespace + "/direct"},
+		{"/ungranted", inspect.Fail, "BackendNotResolved: The gateway does not use a backend of HTTPRoute " + env.Namespace + "/ungranted"},
 		{"/stray", inspect.Warn, "NoRoute"},
 	})
 
