@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/scale"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/operator/index"
 )
 
@@ -28,6 +29,7 @@ func newClients(cluster *rest.Config) (*clients, error) {
 	// A client-side limit would make a surge queue behind status writes. Each user of
 	// these clients bounds its own requests, and the server has its fairness rules.
 	cluster.QPS, cluster.UserAgent = -1, "rouse-operator"
+	cluster.Wrap(mirror.Transport)
 	shared, err := rest.HTTPClientFor(cluster)
 	if err != nil {
 		return nil, err

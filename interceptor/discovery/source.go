@@ -96,6 +96,7 @@ func connect(cluster *rest.Config) (c clients, err error) {
 	// Each watch backs off by itself; a shared limit would make many wakes queue for their first list.
 	cluster.QPS = -1
 	cluster.ContentType = runtime.ContentTypeProtobuf
+	cluster.Wrap(mirror.Transport)
 	shared, err := rest.HTTPClientFor(cluster)
 	if err != nil {
 		return c, err

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	pageSize = 250
 	// missingRetry is how often a resource that the server does not have is asked for again.
 	missingRetry = 2 * time.Second
 	// missingPatience outlasts a stray 404 from a server that is starting. The objects
@@ -24,9 +23,12 @@ const (
 
 // listPage returns one page of compacted objects, for servers that cannot stream
 // a list. It waits for a resource that is missing, which meanwhile mirrors as empty.
-func (m *Mirror[O, V]) listPage(ctx context.Context, source cache.ListerWithContext, options metav1.ListOptions, log *slog.Logger) (runtime.Object, error) {
-	// With a resource version, the server would ignore the limit and send everything at once.
-	options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
+//
+// The options are the reflector's, so the server's cache answers, in one page. A first list
+// may lag as a watch may, and the watch makes up for it; no later list goes back in time.
+func (m *Mirror[O, V]) listPage(ctx context.Context, source cache.ListerWithContext, example O, options metav1.ListOptions, log *slog.Logger) (runtime.Object, error) {
+	arrived := &compactor[O, V]{mirror: m, example: example}
+	ctx = withCollector(ctx, arrived)
 	page, err := source.ListWithContext(ctx, options)
 	for began := time.Now(); apierrors.IsNotFound(err); {
 		if !m.Missing() && (len(m.values) == 0 || time.Since(began) >= missingPatience) {
@@ -47,10 +49,31 @@ func (m *Mirror[O, V]) listPage(ctx context.Context, source cache.ListerWithCont
 	if err != nil {
 		return nil, err
 	}
-	list := &metainternalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
-	// Each item is copied out, so that what a value keeps of it does not pin the page.
+	list := &metainternalversion.List{
+		ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()},
+		Items:    arrived.items,
+	}
+	// Items that [Transport] has not taken are copied out, so that what a value keeps of one does not pin the page.
 	return list, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 		list.Items = append(list.Items, m.read(item))
 		return nil
 	})
+}
+
+// compactor is the collector that keeps only a mirror's value of each item.
+type compactor[O Object, V any] struct {
+	mirror  *Mirror[O, V]
+	example O
+	items   []runtime.Object
+}
+
+func (c *compactor[O, V]) reset() { c.items = nil }
+
+func (c *compactor[O, V]) collect(decode func(into runtime.Object) error) error {
+	item := c.example.DeepCopyObject()
+	if err := decode(item); err != nil {
+		return err
+	}
+	c.items = append(c.items, c.mirror.read(item))
+	return nil
 }

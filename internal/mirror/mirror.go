@@ -55,7 +55,7 @@ func (m *Mirror[O, V]) Run(ctx context.Context, source cache.ListerWatcher, exam
 	whole := cache.ToListerWatcherWithContext(source)
 	paged := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return m.listPage(ctx, whole, options, log)
+			return m.listPage(ctx, whole, example, options, log)
 		},
 		WatchFuncWithContext: whole.WatchWithContext,
 	}

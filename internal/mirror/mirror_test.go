@@ -28,11 +28,14 @@ func TestMain(m *testing.M) {
 
 // server has ConfigMaps named by number, and cannot stream a list.
 type server struct {
-	mu          sync.Mutex
-	count       int
-	err         error
-	largestPage int
-	watcher     *watch.RaceFreeFakeWatcher
+	mu    sync.Mutex
+	count int
+	err   error
+	// uncached makes it page every list, as a server without a watch cache does.
+	uncached bool
+	// versions holds the resource version that each list asked for.
+	versions []string
+	watcher  *watch.RaceFreeFakeWatcher
 }
 
 func configMap(name, value string) *corev1.ConfigMap {
@@ -45,13 +48,13 @@ func (s *server) List(_ context.Context, options metav1.ListOptions) (*corev1.Co
 	first, _ := strconv.Atoi(options.Continue)
 	list, end := &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}}, s.count
 	// Like the real server's cache, it ignores the limit when given a resource version.
-	if limit := first + int(options.Limit); options.ResourceVersion == "" && options.Limit > 0 && limit < end {
+	if limit := first + int(options.Limit); (s.uncached || options.ResourceVersion == "") && options.Limit > 0 && limit < end {
 		end, list.Continue = limit, strconv.Itoa(limit)
 	}
 	for i := first; i < end; i++ {
 		list.Items = append(list.Items, *configMap(fmt.Sprint(i), "listed"))
 	}
-	s.largestPage = max(s.largestPage, len(list.Items))
+	s.versions = append(s.versions, options.ResourceVersion)
 	return list, s.err
 }
 
@@ -102,16 +105,25 @@ func follow(t *testing.T, s *server) (*Mirror[*corev1.ConfigMap, string], func()
 	}
 }
 
-func TestLargeListComesInPages(t *testing.T) {
+func TestListsFromTheCacheAndNeverGoesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &server{count: 3*pageSize + 1}
+		s := &server{count: 1200}
 		m, values := follow(t, s)
 		require.True(t, m.Synced())
-		require.Len(t, values(), 3*pageSize+1)
+		require.Len(t, values(), 1200)
 
-		s.become(2*pageSize, nil)
-		require.Len(t, values(), 2*pageSize)
-		require.Equal(t, pageSize, s.largestPage)
+		s.become(700, nil)
+		require.Len(t, values(), 700)
+		require.Equal(t, []string{"0", "1"}, s.versions)
+	})
+}
+
+func TestJoinsThePagesOfAServerWithoutCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{count: 1200, uncached: true}
+		_, values := follow(t, s)
+		require.Len(t, values(), 1200)
+		require.Greater(t, len(s.versions), 1)
 	})
 }
 
