@@ -38,6 +38,27 @@ func TestListedPodIsReachedSoonAfterItListens(t *testing.T) {
 	}
 }
 
+// A pod that has refused once gets only probes, which must keep the route's diagnosis alive.
+func TestRefusalsAreReportedForAsLongAsARequestWaits(t *testing.T) {
+	inWorld(t, admit.Config{}, func(t *testing.T, w *world) {
+		w.route(app("a", readiness(time.Minute)))
+		*w.pod("a1") = pod{listensAt: never}
+		w.list("a", "a1")
+		refusalsIn := func(d time.Duration) uint64 {
+			before := w.sample("a").Refusals
+			time.Sleep(d)
+			return w.sample("a").Refusals - before
+		}
+		for range 2 {
+			c := w.get("a")
+			time.Sleep(30 * time.Second)
+			assert.Positive(t, refusalsIn(time.Second))
+			c.wait()
+			assert.Zero(t, refusalsIn(time.Minute))
+		}
+	})
+}
+
 func TestPodThatNeverAnswersGives504AtTheRoutesTimeout(t *testing.T) {
 	for _, silent := range []bool{false, true} {
 		inWorld(t, admit.Config{}, func(t *testing.T, w *world) {

@@ -78,6 +78,7 @@ func (a *Admitter) newPlan(rt *route.Route, acc *account) *plan {
 	p.target = a.open(rt.Target, gate.User{
 		MaxPerPod: rt.MaxPerPod,
 		Changed:   func(c gate.Condition) { acc.wake.changed(p, c, a.now()) },
+		Refused:   acc.meter.Refused,
 	})
 	if rt.Fallback != nil {
 		p.fallback = a.open(*rt.Fallback, gate.User{})

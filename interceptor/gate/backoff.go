@@ -71,16 +71,22 @@ func (g *Gate) probe(ctx context.Context, p *Pod) {
 	p.backoff.timer.Reset(g.nextProbe(&p.backoff))
 	g.mu.Unlock()
 
-	if g.registry.probe(ctx, p.Address) != nil {
-		return
-	}
+	err := g.registry.probe(ctx, p.Address)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if ctx.Err() == nil {
+	switch {
+	case ctx.Err() != nil:
+	case err == nil:
 		g.stopProbing(p)
 		p.backoff.recovered = time.Now()
 		g.publish()
+	case g.announced && g.Condition() == Unreachable:
+		for _, user := range g.users {
+			if user.Refused != nil {
+				user.Refused()
+			}
+		}
 	}
 }
 

@@ -166,6 +166,8 @@ type User struct {
 	// Changed, if set, is called with the gate's condition, at once and on
 	// every change. It runs under the gate's lock and must not call back.
 	Changed func(Condition)
+	// Refused, if set, is called in the same way whenever a probe fails while the gate is Unreachable and waited for.
+	Refused func()
 }
 
 // Open returns the gate of a Service port, which lasts at least until Leave.

@@ -85,7 +85,7 @@ func (m *Meter) Miss() {
 	m.alert()
 }
 
-// Refused records that a ready pod did not accept an open request's connection.
+// Refused records that a ready pod did not accept a connection that a request needed.
 func (m *Meter) Refused() { m.refusals.Add(1) }
 
 // Woke records a wake that has just ended. A request must be open.
