@@ -19,10 +19,10 @@ import (
 
 func TestWaitingPageInChromium(t *testing.T) {
 	env := harness.New(t)
-	// The app starts only when the test has made this file.
+	// The app starts only while this file exists.
 	release := filepath.Join(t.TempDir(), "release")
-	app := fmt.Sprintf("hello=until rm %s 2>/dev/null; do sleep 0.1; done; exec %s -startup 0", release, env.Binary("./examples/hello"))
-	output := env.Start(env.Binary("./cmd/rouse"), "run", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--idle=5s",
+	app := fmt.Sprintf("hello=until test -e %s; do sleep 0.1; done; exec %s -startup 0", release, env.Binary("./examples/hello"))
+	output := env.Start(env.Binary("./cmd/rouse"), "run", "--listen=127.0.0.1:0", "--admin=127.0.0.1:0", "--idle=10s",
 		"-f", harness.Path("examples", "hello", "route.yaml"), "--app", app)
 	var port string
 	env.Eventually("rouse listens", func() error {
@@ -72,6 +72,7 @@ func TestWaitingPageInChromium(t *testing.T) {
 		}
 		return nil
 	})
+	require.NoError(t, os.Remove(release))
 	tab.do("Page.navigate", devTools{"url": "http://127.0.0.1:" + port + "/#top"})
 	shows("It usually takes about")
 	tab.screenshot("dark")
