@@ -48,7 +48,7 @@ func configMaps(cluster *rest.Config) coreclient.ConfigMapInterface {
 	return coreclient.NewForConfigOrDie(cluster).ConfigMaps("")
 }
 
-func encodeList(t *testing.T, mediaType string, values ...string) []byte {
+func encodeList(t testing.TB, mediaType string, values ...string) []byte {
 	list := &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "more"}}
 	for _, value := range values {
 		list.Items = append(list.Items, *configMap("name", value))
@@ -154,4 +154,29 @@ func TestRefusalReachesTheClient(t *testing.T) {
 		strings.NewReader(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`))
 	_, _, err := listOnce(t.Context(), Select(configMaps(cluster), ""), &corev1.ConfigMap{}, valueOf)
 	require.True(t, apierrors.IsResourceExpired(err), "got %v", err)
+}
+
+// FuzzSplitters holds the splitters to client-go's own decoding, wherever both take the text for a list.
+func FuzzSplitters(f *testing.F) {
+	for mediaType := range splitters {
+		f.Add(encodeList(f, mediaType))
+		f.Add(encodeList(f, mediaType, "a", "", "z"))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for mediaType, split := range splitters {
+			items := &compactor[*corev1.ConfigMap, string]{mirror: &Mirror[*corev1.ConfigMap, string]{Compact: valueOf}, example: &corev1.ConfigMap{}}
+			_, splitErr := split(bytes.NewReader(text), items)
+			format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
+			decoded, _, err := format.StrictSerializer.Decode(text, nil, nil)
+			list, isList := decoded.(*corev1.ConfigMapList)
+			// No server sends a field twice, and so it is not settled which one counts.
+			if splitErr != nil || err != nil || !isList || mediaType == runtime.ContentTypeProtobuf && len(items.items) > len(list.Items) {
+				continue
+			}
+			require.Len(t, items.items, len(list.Items))
+			for i, item := range items.items {
+				require.Equal(t, valueOf(&list.Items[i]), *items.mirror.read(item).value)
+			}
+		}
+	})
 }
