@@ -3,20 +3,17 @@ package operator
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
+	"errors"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
-
-// leaseName is the add-on's, so that its operator and rouse's never lead at once during an upgrade.
-const leaseName = "http-add-on.keda.sh"
 
 // Election says where and how fast the replicas choose their leader.
 type Election struct {
@@ -37,68 +34,83 @@ func (o *operator) contend(ctx context.Context) error {
 		return lead(ctx)
 	}
 	host, _ := os.Hostname() // It only makes the lease easier to read.
-	lock := &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: o.Election.Namespace, Name: leaseName},
-		Client:     o.clients.leases,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
-	}
+	contender := &contender{Election: *o.Election, log: o.log, lease: lease{
+		api: o.client.Leases(o.Election.Namespace), identity: host + "_" + rand.Text(), duration: o.Election.LeaseDuration,
+	}}
 	for ctx.Err() == nil {
-		if err := o.Election.term(ctx, lock, lead); err != nil {
+		if err := contender.term(ctx, lead); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// contender is one replica in the election.
+type contender struct {
+	Election
+
+	lease lease
+	log   *slog.Logger
+}
+
 // term waits for the lease and leads until it is lost or ctx ends. It gives
 // the lease up only once lead has returned.
-func (e *Election) term(ctx context.Context, lock resourcelock.Interface, lead func(context.Context) error) error {
-	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          lock,
-		LeaseDuration: e.LeaseDuration,
-		RenewDeadline: e.RenewDeadline,
-		RetryPeriod:   e.RetryPeriod,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(held context.Context) { won <- held },
-			OnStoppedLeading: func() {},
-		},
-	})
-	if err != nil {
-		return fmt.Errorf("leader election: %w", err)
+func (c *contender) term(ctx context.Context, lead func(context.Context) error) error {
+	var until time.Time
+	for won := false; !won; {
+		until = time.Now().Add(c.RenewDeadline)
+		if won = c.claim(ctx, until) == nil; !won && !pause(ctx, wait.Jitter(c.RetryPeriod, 0.2)) {
+			return nil
+		}
 	}
+	leading, stepDown := context.WithCancel(ctx)
 	running, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
-	renewing.Go(func() { elector.Run(running) })
-	defer func() {
-		stopRenewing()
-		renewing.Wait()
-		if elector.IsLeader() {
-			e.release(ctx, lock)
-		}
-	}()
+	renewing.Go(func() {
+		defer stepDown()
+		c.renew(running, until)
+	})
+	err := lead(leading)
+	stopRenewing()
+	renewing.Wait()
 
-	select {
-	case <-ctx.Done():
-		return nil
-	case held := <-won:
-		leading, stop := context.WithCancel(ctx)
-		defer stop()
-		defer context.AfterFunc(held, stop)()
-		return lead(leading)
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.RenewDeadline)
+	defer cancel()
+	c.lease.release(releasing)
+	return err
+}
+
+// renew returns when the right to lead has run out. Each claim extends that from
+// the moment before it was sent, which is before any other replica can have seen it.
+func (c *contender) renew(ctx context.Context, until time.Time) {
+	for pause(ctx, min(c.RetryPeriod, time.Until(until))) && time.Now().Before(until) {
+		sent := time.Now()
+		switch err := c.claim(ctx, until); {
+		case err == nil:
+			until = sent.Add(c.RenewDeadline)
+		case errors.Is(err, errLeaseHeld):
+			return
+		}
 	}
 }
 
-// release spares the next leader the wait for the lease to run out. The elector's
-// ReleaseOnCancel does not serve: after a failed renewal it keeps the term going
-// while it tries, which is past the lease's end, and then clears the next leader's lease.
-func (e *Election) release(ctx context.Context, lock resourcelock.Interface) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.RenewDeadline)
+func (c *contender) claim(ctx context.Context, deadline time.Time) error {
+	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	record, _, err := lock.Get(ctx)
-	if err != nil || record.HolderIdentity != lock.Identity() {
-		return
+	err := c.lease.claim(bounded)
+	lostRace := errors.Is(err, errLeaseHeld) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+	if err != nil && !lostRace && ctx.Err() == nil {
+		c.log.Warn("Cannot claim the leader's lease", "namespace", c.Namespace, "lease", leaseName, "error", err)
 	}
-	record.HolderIdentity = ""
-	_ = lock.Update(ctx, *record) // If it fails, the lease runs out by itself.
+	return err
+}
+
+// pause reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

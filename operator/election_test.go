@@ -2,6 +2,9 @@ package operator
 
 import (
 	"context"
+	"log/slog"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -9,101 +12,185 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-func TestLeaseIsHandedOverOnlyOnceTheLeaderHasStopped(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const stopping = 20 * time.Second
-		election := &Election{LeaseDuration: time.Hour, RenewDeadline: time.Minute, RetryPeriod: time.Second}
-		leases := fake.NewSimpleClientset().CoordinationV1()
-		var leader atomic.Pointer[string]
-		contend := func(ctx context.Context, name string) {
-			lock := &resourcelock.LeaseLock{LeaseMeta: metav1.ObjectMeta{Name: leaseName}, Client: leases, LockConfig: resourcelock.ResourceLockConfig{Identity: name}}
-			assert.NoError(t, election.term(ctx, lock, func(ctx context.Context) error {
-				assert.Nil(t, leader.Swap(&name))
-				<-ctx.Done()
-				time.Sleep(stopping)
-				leader.Store(nil)
-				return nil
-			}))
-		}
-		first, stopFirst := context.WithCancel(t.Context())
-		second, stopSecond := context.WithCancel(t.Context())
-		go contend(first, "first")
-		synctest.Wait()
-		go contend(second, "second")
-		time.Sleep(time.Minute)
-		require.Equal(t, new("first"), leader.Load())
+var usualElection = Election{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
 
-		stopFirst()
-		time.Sleep(stopping + 5*time.Second)
-		require.Equal(t, new("second"), leader.Load())
-		stopSecond()
-		time.Sleep(2 * stopping)
+// ballot is an API server with the Lease, and a check that no two replicas lead at once.
+type ballot struct {
+	t      *testing.T
+	mu     sync.Mutex
+	leases coordinationclient.LeaseInterface
+	leader atomic.Pointer[string]
+	// stopping is how long a leader takes to stop.
+	stopping time.Duration
+}
+
+func inElection(t *testing.T, test func(*testing.T, *ballot)) {
+	synctest.Test(t, func(t *testing.T) {
+		test(t, &ballot{t: t, leases: fake.NewSimpleClientset().CoordinationV1().Leases("")})
 	})
 }
 
-// severedLock gets no answers while it is cut off.
-type severedLock struct {
-	resourcelock.Interface
+// replica is one contender's way to the ballot. It gets no answers while it is cut off.
+type replica struct {
+	coordinationclient.LeaseInterface
 
-	cut atomic.Bool
+	ballot *ballot
+	cut    atomic.Bool
+	stop   context.CancelFunc
 }
 
-func (l *severedLock) reach(ctx context.Context) error {
-	for l.cut.Load() && ctx.Err() == nil {
-		time.Sleep(100 * time.Millisecond)
+func (r *replica) Leases(string) coordinationclient.LeaseInterface { return r }
+
+func (r *replica) reach(ctx context.Context) error {
+	for r.cut.Load() && pause(ctx, 100*time.Millisecond) {
 	}
 	return ctx.Err()
 }
 
-func (l *severedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	if err := l.reach(ctx); err != nil {
-		return nil, nil, err
+func (r *replica) Get(ctx context.Context, name string, options metav1.GetOptions) (*coordinationv1.Lease, error) {
+	if err := r.reach(ctx); err != nil {
+		return nil, err
 	}
-	return l.Interface.Get(ctx)
+	defer time.Sleep(time.Millisecond) // so that replicas can read the same version
+	return r.LeaseInterface.Get(ctx, name, options)
 }
 
-func (l *severedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	if err := l.reach(ctx); err != nil {
-		return err
+// Update adds the check of the version, which the fake lacks.
+func (r *replica) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	if err := r.reach(ctx); err != nil {
+		return nil, err
 	}
-	return l.Interface.Update(ctx, record)
+	r.ballot.mu.Lock()
+	defer r.ballot.mu.Unlock()
+	if stored, err := r.LeaseInterface.Get(ctx, lease.Name, metav1.GetOptions{}); err != nil || stored.ResourceVersion != lease.ResourceVersion {
+		return nil, apierrors.NewConflict(coordinationv1.Resource("leases"), lease.Name, err)
+	}
+	version, _ := strconv.Atoi(lease.ResourceVersion)
+	lease.ResourceVersion = strconv.Itoa(version + 1)
+	return r.LeaseInterface.Update(ctx, lease, options)
+}
+
+func (b *ballot) lead(ctx context.Context, name string) {
+	assert.Nil(b.t, b.leader.Swap(&name), "two lead at once")
+	<-ctx.Done()
+	time.Sleep(b.stopping)
+	b.leader.CompareAndSwap(&name, nil)
+}
+
+func (b *ballot) start(run func(context.Context, *replica)) *replica {
+	ctx, stop := context.WithCancel(b.t.Context())
+	r := &replica{LeaseInterface: b.leases, ballot: b, stop: stop}
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx, r) })
+	b.t.Cleanup(running.Wait)
+	return r
+}
+
+func (b *ballot) contend(name string, election Election) *replica {
+	return b.start(func(ctx context.Context, r *replica) {
+		c := &contender{Election: election, log: slog.New(slog.DiscardHandler), lease: lease{api: r, identity: name, duration: election.LeaseDuration}}
+		for ctx.Err() == nil {
+			assert.NoError(b.t, c.term(ctx, func(ctx context.Context) error {
+				b.lead(ctx, name)
+				return nil
+			}))
+		}
+	})
+}
+
+// contendAsAddOn uses client-go's election, as the add-on's operator does.
+func (b *ballot) contendAsAddOn() *replica {
+	return b.start(func(ctx context.Context, r *replica) {
+		leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
+			Lock: &resourcelock.LeaseLock{
+				LeaseMeta: metav1.ObjectMeta{Name: leaseName}, Client: r, LockConfig: resourcelock.ResourceLockConfig{Identity: "add-on"},
+			},
+			LeaseDuration: usualElection.LeaseDuration, RenewDeadline: usualElection.RenewDeadline, RetryPeriod: usualElection.RetryPeriod,
+			Callbacks: leaderelection.LeaderCallbacks{
+				OnStartedLeading: func(ctx context.Context) { b.lead(ctx, "add-on") },
+				OnStoppedLeading: func() {},
+			},
+		})
+	})
+}
+
+func (b *ballot) requireLeader(after time.Duration, name string) {
+	b.t.Helper()
+	time.Sleep(after)
+	require.Equal(b.t, &name, b.leader.Load())
+}
+
+func TestLeaseIsHandedOverOnlyOnceTheLeaderHasStopped(t *testing.T) {
+	inElection(t, func(_ *testing.T, b *ballot) {
+		b.stopping = time.Minute
+		first := b.contend("first", usualElection)
+		b.requireLeader(time.Second, "first")
+		b.contend("second", usualElection)
+		b.requireLeader(time.Minute, "first")
+
+		first.stop()
+		b.requireLeader(b.stopping+3*time.Second, "second")
+	})
 }
 
 func TestLeaderThatIsCutOffStopsBeforeAnotherStarts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		election := &Election{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
-		leases := fake.NewSimpleClientset().CoordinationV1()
-		var leader atomic.Pointer[string]
-		contend := func(name string) *severedLock {
-			lock := &severedLock{Interface: &resourcelock.LeaseLock{
-				LeaseMeta: metav1.ObjectMeta{Name: leaseName}, Client: leases, LockConfig: resourcelock.ResourceLockConfig{Identity: name},
-			}}
-			go func() {
-				assert.NoError(t, election.term(t.Context(), lock, func(ctx context.Context) error {
-					assert.Nil(t, leader.Swap(&name), "two lead at once")
-					<-ctx.Done()
-					leader.CompareAndSwap(&name, nil)
-					return nil
-				}))
-			}()
-			time.Sleep(time.Minute)
-			return lock
-		}
-		first, second := contend("first"), contend("second")
+	inElection(t, func(_ *testing.T, b *ballot) {
+		first := b.contend("first", usualElection)
+		b.requireLeader(time.Second, "first")
+		b.contend("second", usualElection)
 
 		first.cut.Store(true)
-		time.Sleep(21 * time.Second)
-		require.Equal(t, new("second"), leader.Load())
-
+		b.requireLeader(5*time.Second, "first")
 		first.cut.Store(false)
-		time.Sleep(200 * time.Millisecond)
-		record, _, err := (&resourcelock.LeaseLock{LeaseMeta: metav1.ObjectMeta{Name: leaseName}, Client: leases}).Get(t.Context())
-		require.NoError(t, err)
-		require.Equal(t, second.Identity(), record.HolderIdentity, "the old leader gave up a lease that was not its own")
+		b.requireLeader(time.Minute, "first")
+
+		first.cut.Store(true)
+		b.requireLeader(19*time.Second+500*time.Millisecond, "second")
+		first.cut.Store(false)
+		for range 600 {
+			b.requireLeader(100*time.Millisecond, "second")
+		}
+	})
+}
+
+func TestOneOfManyWinsAFreeLease(t *testing.T) {
+	inElection(t, func(t *testing.T, b *ballot) {
+		for range 3 {
+			var replicas []*replica
+			for i := range 10 {
+				replicas = append(replicas, b.contend(strconv.Itoa(i), usualElection))
+			}
+			time.Sleep(time.Second)
+			require.NotNil(t, b.leader.Load())
+			for _, r := range replicas {
+				r.stop()
+			}
+			time.Sleep(time.Second)
+		}
+	})
+}
+
+func TestUpgradeAndRollbackNeverHaveTwoLeaders(t *testing.T) {
+	inElection(t, func(_ *testing.T, b *ballot) {
+		addOn := b.contendAsAddOn()
+		b.requireLeader(time.Second, "add-on")
+		rouse := b.contend("rouse", usualElection)
+		b.requireLeader(time.Minute, "add-on")
+		addOn.stop()
+		b.requireLeader(21*time.Second, "rouse")
+
+		b.contendAsAddOn()
+		b.requireLeader(time.Minute, "rouse")
+		rouse.stop()
+		b.requireLeader(5*time.Second, "add-on")
 	})
 }

@@ -39,7 +39,7 @@ func (o *operator) followInterceptors(ctx context.Context, listed chan<- struct{
 			closeListed()
 		},
 	}
-	source := mirror.Select(o.clients.Discovery.EndpointSlices(o.Interceptors.Namespace), discoveryv1.LabelServiceName+"="+o.Interceptors.Name)
+	source := mirror.Select(o.client.EndpointSlices(o.Interceptors.Namespace), discoveryv1.LabelServiceName+"="+o.Interceptors.Name)
 	m.Run(ctx, source, &discoveryv1.EndpointSlice{}, o.log.With("resource", "endpointslices"))
 }
 

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
+	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/internal/scaling"
 	"rouse.example/rouse/operator/controller"
@@ -54,7 +56,8 @@ type operator struct {
 	instruments
 
 	log        *slog.Logger
-	clients    *clients
+	client     *kube.Client
+	scales     kube.Scales
 	index      *index.Index
 	scaler     *scaler.Scaler
 	surge      *surge.Surge
@@ -83,7 +86,7 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, log *slog.Log
 
 	o.serveHTTP(serving, group)
 	group.Go(func() error {
-		o.index.Run(serving, o.clients.Clients, o.WatchNamespace, log)
+		o.index.Run(serving, o.client, o.WatchNamespace, log)
 		return nil
 	})
 	listed := make(chan struct{})
@@ -123,14 +126,17 @@ func Run(ctx context.Context, cluster *rest.Config, config Config, log *slog.Log
 }
 
 func newOperator(cluster *rest.Config, config Config, instruments instruments, log *slog.Logger) (*operator, error) {
-	clients, err := newClients(cluster)
+	cluster = rest.CopyConfig(cluster)
+	cluster.UserAgent = "rouse-operator"
+	cluster.Wrap(mirror.Transport)
+	client, err := kube.New(cluster)
 	if err != nil {
-		return nil, fmt.Errorf("set up the Kubernetes clients: %w", err)
+		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	o := &operator{Config: config, instruments: instruments, log: log, clients: clients, index: index.New()}
+	o := &operator{Config: config, instruments: instruments, log: log, client: client, scales: kube.NewScales(client), index: index.New()}
 	ledger := scaling.NewLedger(time.Now())
 	o.scaler = scaler.New(ledger, o.index, scaler.Options{
-		Surge: o.Surge, Scales: clients.scales, Mapper: clients.mapper, Registerer: o.metrics, ServerOptions: o.grpcOptions,
+		Surge: o.Surge, Scales: o.scales, Registerer: o.metrics, ServerOptions: o.grpcOptions,
 	}, log)
 	o.index.Listen(index.Listener{
 		Route: func(ref keda.RouteRef, resource *index.Resource, redefined bool) {
@@ -147,14 +153,13 @@ func newOperator(cluster *rest.Config, config Config, instruments instruments, l
 		Scale: o.scaler.Changed,
 	})
 	if o.Surge {
-		o.surge = surge.New(ledger, o.index, clients.scales, clients.mapper, log)
+		o.surge = surge.New(ledger, o.index, o.scales, log)
 	}
 	o.controller = controller.New(controller.Config{
 		Index:              o.index,
 		Ledger:             ledger,
-		Clients:            clients.Clients,
-		Scales:             clients.scales,
-		Mapper:             clients.mapper,
+		Client:             client,
+		Scales:             o.scales,
 		ScalerAddress:      o.ScalerAddress,
 		Routing:            o.Routing,
 		AllowExternalNames: o.AllowExternalNames,

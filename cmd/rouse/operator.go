@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/leaderelection"
 
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/operator"
@@ -76,8 +74,8 @@ func (c *operatorCommand) Validate() error {
 		return errors.New("set --external-scaler-service or KEDA_HTTP_OPERATOR_EXTERNAL_SCALER_SERVICE")
 	case e.RetryPeriod <= 0:
 		return errors.New("--retry-period must be more than 0")
-	case float64(e.RenewDeadline) <= leaderelection.JitterFactor*float64(e.RetryPeriod):
-		return fmt.Errorf("--renew-deadline must be more than %v times --retry-period", leaderelection.JitterFactor)
+	case e.RenewDeadline <= e.RetryPeriod:
+		return errors.New("--renew-deadline must be more than --retry-period")
 	case e.LeaseDuration <= e.RenewDeadline:
 		return errors.New("--lease-duration must be more than --renew-deadline")
 	case c.Peers.TargetAdminPort == 0:

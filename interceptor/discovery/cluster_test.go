@@ -27,9 +27,8 @@ import (
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/features"
 	featuretesting "k8s.io/client-go/features/testing"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/kubernetes/scheme"
-	corefake "k8s.io/client-go/kubernetes/typed/core/v1/fake"
-	discoveryfake "k8s.io/client-go/kubernetes/typed/discovery/v1/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/yaml"
 
@@ -37,6 +36,7 @@ import (
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/interceptor/gate"
 	"rouse.example/rouse/interceptor/readiness"
+	"rouse.example/rouse/internal/kube/kubetest"
 	"rouse.example/rouse/internal/route"
 )
 
@@ -81,13 +81,13 @@ func inCluster(t *testing.T, config Config, test func(*testing.T, *cluster)) {
 			away: map[string]bool{}, watches: map[string][]*watch.RaceFreeFakeWatcher{},
 			bodies: map[string]map[string]string{}, gates: map[route.ServicePort]gate.Service{}, probes: map[context.Context]func(bool){},
 		}
-		typed := &clienttesting.Fake{}
+		typed := &fake.Clientset{}
 		typed.AddReactor("*", "*", clienttesting.ObjectReaction(c.objects))
-		c.intercept(typed, c.objects)
+		c.intercept(&typed.Fake, c.objects)
 		c.intercept(&c.routes.Fake, c.routes.Tracker())
 		c.source = &Source{config: config, admitter: c, gates: c, log: slog.New(slog.DiscardHandler), clients: clients{
-			routes: c.routes, core: &corefake.FakeCoreV1{Fake: typed}, discovery: &discoveryfake.FakeDiscoveryV1{Fake: typed},
-			probe: c.probe,
+			Client: kubetest.Client(typed, c.routes),
+			probe:  c.probe,
 			lookupHost: func(context.Context, string) ([]string, error) {
 				return []string{"127.0.0.1", "192.0.2.77"}, nil
 			},

@@ -17,18 +17,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
 
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/interceptor/gate"
 	"rouse.example/rouse/interceptor/readiness"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/internal/route"
 )
@@ -74,9 +71,8 @@ type Source struct {
 
 // clients are the ways out of the process.
 type clients struct {
-	routes     dynamic.Interface
-	core       coreclient.CoreV1Interface
-	discovery  discoveryclient.DiscoveryV1Interface
+	*kube.Client
+
 	lookupHost func(ctx context.Context, host string) ([]string, error)
 	probe      func(ctx context.Context, plan readiness.Plan, ready bool, report func(ready bool))
 }
@@ -93,21 +89,8 @@ func New(cluster *rest.Config, config Config, admitter Admitter, gates Gates, lo
 func connect(cluster *rest.Config) (c clients, err error) {
 	c.lookupHost, c.probe = net.DefaultResolver.LookupHost, readiness.NewProber().Follow
 	cluster = rest.CopyConfig(cluster)
-	// Each watch backs off by itself; a shared limit would make many wakes queue for their first list.
-	cluster.QPS = -1
-	cluster.ContentType = runtime.ContentTypeProtobuf
 	cluster.Wrap(mirror.Transport)
-	shared, err := rest.HTTPClientFor(cluster)
-	if err != nil {
-		return c, err
-	}
-	if c.routes, err = dynamic.NewForConfigAndClient(cluster, shared); err != nil {
-		return c, err
-	}
-	if c.core, err = coreclient.NewForConfigAndClient(cluster, shared); err != nil {
-		return c, err
-	}
-	c.discovery, err = discoveryclient.NewForConfigAndClient(cluster, shared)
+	c.Client, err = kube.New(cluster)
 	return c, err
 }
 
@@ -122,22 +105,22 @@ func (s *Source) Run(ctx context.Context) error {
 
 	services := newDirectory(w, s.config, s.gates, s.clients)
 	defer services.close()
-	follow(w, mirror.Select(s.clients.core.Services(namespace), ""), &corev1.Service{}, readService, services.setServices)
-	follow(w, mirror.Select(s.clients.discovery.EndpointSlices(namespace), discoveryv1.LabelServiceName),
+	follow(w, mirror.Select(s.clients.Services(namespace), ""), &corev1.Service{}, readService, services.setServices)
+	follow(w, mirror.Select(s.clients.EndpointSlices(namespace), discoveryv1.LabelServiceName),
 		&discoveryv1.EndpointSlice{}, readSlice, services.setSlices)
-	follow(w, mirror.Select(s.clients.core.ConfigMaps(namespace), v1beta1.ResponseBodyLabel+"=true"), &corev1.ConfigMap{},
+	follow(w, mirror.Select(s.clients.ConfigMaps(namespace), v1beta1.ResponseBodyLabel+"=true"), &corev1.ConfigMap{},
 		func(c *corev1.ConfigMap) map[string]string { return c.Data }, s.setBodies)
 
 	routes := newRouteSet(s.config.Routes, s.log)
 	followRoutes := func(kind route.Kind, resource schema.GroupVersionResource) {
 		example := &unstructured.Unstructured{}
 		example.SetGroupVersionKind(resource.GroupVersion().WithKind(string(kind)))
-		follow(w, mirror.Select(s.clients.routes.Resource(resource).Namespace(namespace), ""), example, readRoute, routes.setter(kind))
+		follow(w, mirror.Select(s.clients.Dynamic.Resource(resource).Namespace(namespace), ""), example, readRoute, routes.setter(kind))
 	}
 	followRoutes(route.HTTPScaledObject, v1alpha1.HTTPScaledObjectResource)
 	followRoutes(route.InterceptorRoute, v1beta1.InterceptorRouteResource)
 	if proxy := s.config.ProxyService; proxy.Name != "" {
-		follow(w, mirror.Select(s.clients.discovery.EndpointSlices(proxy.Namespace), discoveryv1.LabelServiceName+"="+proxy.Name),
+		follow(w, mirror.Select(s.clients.EndpointSlices(proxy.Namespace), discoveryv1.LabelServiceName+"="+proxy.Name),
 			&discoveryv1.EndpointSlice{}, readSlice, countInterceptors(s.gates))
 	}
 

@@ -127,7 +127,7 @@ func (d *directory) startWake(e *entry, selector string) {
 			}
 		})
 	}}
-	source := mirror.Select(d.clients.core.Pods(e.name.Namespace), selector)
+	source := mirror.Select(d.clients.Pods(e.name.Namespace), selector)
 	d.watches.tasks.Go(func() { pods.Run(ctx, source, &corev1.Pod{}, d.watches.log) })
 }
 

@@ -12,8 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"rouse.example/rouse/internal/kube"
 )
 
 // contactTimeout bounds the first exchange, so that a cluster that is not there is named at once.
@@ -21,8 +22,8 @@ const contactTimeout = 5 * time.Second
 
 // Cluster is read-only access to a cluster, with the user's own rights.
 type Cluster struct {
-	typed   groups
-	dynamic dynamic.Interface
+	*kube.Client
+
 	// get fetches a path of the API server.
 	get     func(ctx context.Context, path string, query url.Values) ([]byte, error)
 	version string
@@ -57,7 +58,6 @@ func (s Scope) String() string {
 // Connect makes sure that the cluster answers.
 func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // The API server has its own fairness; a command's few lists need no second limit.
 	config.WarningHandler = rest.NoWarnings{}
 
 	serverVersion, err := contact(ctx, config)
@@ -65,15 +65,11 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{version: serverVersion}
-	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
-		return nil, err
-	}
-	config.ContentType = runtime.ContentTypeProtobuf
-	if c.typed, err = newGroups(config); err != nil {
+	if c.Client, err = kube.New(config); err != nil {
 		return nil, err
 	}
 	c.get = func(ctx context.Context, path string, query url.Values) ([]byte, error) {
-		request := c.typed.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0)
+		request := c.REST.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0)
 		for name := range query {
 			request.Param(name, query.Get(name))
 		}
@@ -96,12 +92,12 @@ func contact(ctx context.Context, config *rest.Config) (string, error) {
 			return next.RoundTrip(request)
 		})
 	})
-	client, err := newGroups(config)
+	client, err := kube.New(config)
 	if err != nil {
 		return "", fmt.Errorf("use the kubeconfig: %w", err)
 	}
 	var info version.Info
-	body, err := client.core.RESTClient().Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
+	body, err := client.REST.Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}

@@ -88,7 +88,7 @@ func (d *doctor) externalMetricsProvider(ctx context.Context) string {
 
 func (d *doctor) checkKEDAOperator(ctx context.Context, s *section) {
 	operators, err := anywhere(func(namespace string) ([]appsv1.Deployment, error) {
-		list, err := d.cluster.typed.apps.Deployments(namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=keda-operator"})
+		list, err := d.cluster.Deployments(namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=keda-operator"})
 		return list.Items, err
 	}, kedaNamespace)
 	if len(operators) == 0 && err != nil {

@@ -124,7 +124,7 @@ func (d *doctor) checkResourceTrigger(ctx context.Context, s *section, place str
 
 func (d *doctor) hasDefaultRequest(ctx context.Context, namespace string, resource corev1.ResourceName) bool {
 	ranges, _ := d.limitRanges.get(namespace, func() ([]corev1.LimitRange, error) {
-		list, err := d.cluster.typed.core.LimitRanges(namespace).List(ctx, metav1.ListOptions{})
+		list, err := d.cluster.LimitRanges(namespace).List(ctx, metav1.ListOptions{})
 		return list.Items, err
 	})
 	return slices.ContainsFunc(ranges, func(r corev1.LimitRange) bool {

@@ -41,11 +41,11 @@ type installation struct {
 func (c *Cluster) installations(ctx context.Context, scope Scope) ([]*installation, error) {
 	options := metav1.ListOptions{LabelSelector: chartObjects}
 	deployments, err := anywhere(func(namespace string) ([]appsv1.Deployment, error) {
-		list, err := c.typed.apps.Deployments(namespace).List(ctx, options)
+		list, err := c.Deployments(namespace).List(ctx, options)
 		return list.Items, err
 	}, scope.Namespace, rouseNamespace, kedaNamespace)
 	services, _ := anywhere(func(namespace string) ([]corev1.Service, error) {
-		list, err := c.typed.core.Services(namespace).List(ctx, options)
+		list, err := c.Services(namespace).List(ctx, options)
 		return list.Items, err
 	}, scope.Namespace, rouseNamespace, kedaNamespace)
 

@@ -37,7 +37,7 @@ func (r *storedRoute) String() string { return string(r.Kind) + " " + r.Key.Stri
 
 // listCustom lists a custom resource, and reports whether the cluster has it at all.
 func (c *Cluster) listCustom(ctx context.Context, resource schema.GroupVersionResource, namespace string) (items []unstructured.Unstructured, served bool, err error) {
-	list, err := c.dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	list, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, false, nil
 	}
@@ -124,7 +124,7 @@ func (c *Cluster) inventory(ctx context.Context, scope Scope) (*inventory, error
 		return err
 	})
 	group.Go(func() error {
-		list, err := c.typed.autoscaling.HorizontalPodAutoscalers(scope.filter()).List(ctx, metav1.ListOptions{})
+		list, err := c.Autoscalers(scope.filter()).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}

@@ -67,7 +67,7 @@ func (c *Cluster) network(ctx context.Context, scope Scope) (*network, error) {
 	var group sync.WaitGroup
 	group.Go(func() {
 		var list *corev1.ServiceList
-		list, servicesErr = c.typed.core.Services(scope.filter()).List(ctx, metav1.ListOptions{})
+		list, servicesErr = c.Services(scope.filter()).List(ctx, metav1.ListOptions{})
 		for i := range list.Items {
 			n.services[keyOf(&list.Items[i])] = &list.Items[i]
 		}
@@ -91,7 +91,7 @@ func (c *Cluster) network(ctx context.Context, scope Scope) (*network, error) {
 
 // readyEndpoints counts those of each Service, in its larger address family.
 func (c *Cluster) readyEndpoints(ctx context.Context, scope Scope) (map[route.Key]int, error) {
-	list, err := c.typed.discovery.EndpointSlices(scope.filter()).List(ctx, metav1.ListOptions{})
+	list, err := c.EndpointSlices(scope.filter()).List(ctx, metav1.ListOptions{})
 	type family struct {
 		service route.Key
 		kind    discoveryv1.AddressType
@@ -113,10 +113,10 @@ func (c *Cluster) readyEndpoints(ctx context.Context, scope Scope) (map[route.Ke
 func (c *Cluster) namespaces(ctx context.Context, scope Scope) map[string]metav1.ObjectMeta {
 	found := map[string]metav1.ObjectMeta{}
 	if !scope.All {
-		if namespace, err := c.typed.core.Namespaces().Get(ctx, scope.Namespace, metav1.GetOptions{}); err == nil {
+		if namespace, err := c.Namespaces.Get(ctx, scope.Namespace, metav1.GetOptions{}); err == nil {
 			found[namespace.Name] = namespace.ObjectMeta
 		}
-	} else if list, err := c.typed.core.Namespaces().List(ctx, metav1.ListOptions{}); err == nil {
+	} else if list, err := c.Namespaces.List(ctx, metav1.ListOptions{}); err == nil {
 		for _, namespace := range list.Items {
 			found[namespace.Name] = namespace.ObjectMeta
 		}
@@ -125,7 +125,7 @@ func (c *Cluster) namespaces(ctx context.Context, scope Scope) map[string]metav1
 }
 
 func (c *Cluster) ingresses(ctx context.Context, scope Scope) ([]entrance, error) {
-	list, err := c.typed.networking.Ingresses(scope.filter()).List(ctx, metav1.ListOptions{})
+	list, err := c.Ingresses(scope.filter()).List(ctx, metav1.ListOptions{})
 	var entrances []entrance
 	for i := range list.Items {
 		ingress := &list.Items[i]

@@ -52,11 +52,11 @@ type workloads struct {
 var deploymentKind, statefulSetKind = schema.GroupKind{Group: "apps", Kind: "deployment"}, schema.GroupKind{Group: "apps", Kind: "statefulset"}
 
 func (c *Cluster) listWorkloads(ctx context.Context, scope Scope) (*workloads, error) {
-	deployments, err := c.typed.apps.Deployments(scope.filter()).List(ctx, metav1.ListOptions{})
+	deployments, err := c.Deployments(scope.filter()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	statefulSets, err := c.typed.apps.StatefulSets(scope.filter()).List(ctx, metav1.ListOptions{})
+	statefulSets, err := c.StatefulSets(scope.filter()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (w *workloads) podsOf(ctx context.Context, of workload) ([]corev1.Pod, erro
 		return nil, err
 	}
 	all, err := w.pods.get(of.namespace, func() ([]corev1.Pod, error) {
-		list, err := w.cluster.typed.core.Pods(of.namespace).List(ctx, metav1.ListOptions{})
+		list, err := w.cluster.Pods(of.namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, err
 		}
@@ -154,7 +154,7 @@ func (w *workloads) podsOf(ctx context.Context, of workload) ([]corev1.Pod, erro
 // warnings returns the warning events about the objects with a name. They only add detail, so a failure gives none.
 func (w *workloads) warnings(ctx context.Context, namespace, name string) []corev1.Event {
 	byName, _ := w.events.get(namespace, func() (map[string][]corev1.Event, error) {
-		list, err := w.cluster.typed.core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning"})
+		list, err := w.cluster.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=Warning"})
 		if err != nil {
 			return nil, err
 		}

@@ -30,6 +30,7 @@ import (
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube/kubetest"
 	"rouse.example/rouse/internal/scaling"
 	"rouse.example/rouse/operator/index"
 )
@@ -58,9 +59,9 @@ func inCluster(t *testing.T, name string, test func(*testing.T, *cluster)) {
 				routes: "HTTPScaledObjectList", v1beta1.InterceptorRouteResource: "InterceptorRouteList", scaledObjects: "ScaledObjectList",
 			})
 			log := slog.New(slog.DiscardHandler)
-			clients := index.Clients{Dynamic: c.dynamic, Apps: c.typed.AppsV1(), Core: c.typed.CoreV1(), Discovery: c.typed.DiscoveryV1()}
-			c.controller = New(Config{Index: index.New(), Ledger: scaling.NewLedger(time.Now()), Clients: clients, ScalerAddress: "scaler.rouse:9090", Log: log})
-			go c.controller.Index.Run(t.Context(), clients, "", log)
+			client := kubetest.Client(c.typed, c.dynamic)
+			c.controller = New(Config{Index: index.New(), Ledger: scaling.NewLedger(time.Now()), Client: client, ScalerAddress: "scaler.rouse:9090", Log: log})
+			go c.controller.Index.Run(t.Context(), client, "", log)
 			<-c.controller.Index.Synced()
 			c.deploy("shop/cart", 0, 0)
 			c.lead()

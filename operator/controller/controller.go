@@ -15,17 +15,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/scale"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/internal/scaling"
 	"rouse.example/rouse/operator/index"
@@ -46,12 +45,11 @@ const (
 
 // Config is what a controller needs.
 type Config struct {
-	Index   *index.Index
-	Ledger  *scaling.Ledger
-	Clients index.Clients
-	// Scales and Mapper reach workloads of the kinds that the index does not watch.
-	Scales scale.ScalesGetter
-	Mapper meta.RESTMapper
+	Index  *index.Index
+	Ledger *scaling.Ledger
+	Client *kube.Client
+	// Scales reaches workloads of the kinds that the index does not watch.
+	Scales kube.Scales
 	// ScalerAddress is where KEDA finds this installation's scaler.
 	ScalerAddress      string
 	Routing            route.Options
@@ -117,7 +115,7 @@ func (c *Controller) contextChanged(ref keda.RouteRef) {
 // Run reconciles every route, and then those that change, until ctx ends. The
 // index must be synced. It may be called again once it has returned.
 func (c *Controller) Run(ctx context.Context) {
-	events, stopEvents := startEvents(c.Clients.Core)
+	events, stopEvents := startEvents(c.Client)
 	defer stopEvents()
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[keda.RouteRef](firstRetry, lastRetry))
 	c.mu.Lock()
@@ -217,5 +215,5 @@ func (c *Controller) routes(ref keda.RouteRef) dynamic.ResourceInterface {
 	if ref.Kind == route.InterceptorRoute {
 		resource = v1beta1.InterceptorRouteResource
 	}
-	return c.Clients.Dynamic.Resource(resource).Namespace(ref.Key.Namespace)
+	return c.Client.Dynamic.Resource(resource).Namespace(ref.Key.Namespace)
 }

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"rouse.example/rouse/internal/diagnose"
 	"rouse.example/rouse/internal/keda"
@@ -73,14 +71,11 @@ func (c *Controller) observe(ctx context.Context, resource *index.Resource) *obs
 
 // readScale returns nil if the workload does not exist or cannot be read.
 func (c *Controller) readScale(ctx context.Context, namespace string, target keda.Target) (workload *diagnose.Workload, unreadable bool) {
-	mapping, err := c.Mapper.RESTMapping(target.GroupKind())
+	scale, err := c.Scales.Get(ctx, target.GroupKind(), namespace, target.Name)
 	if err == nil {
-		scale, getErr := c.Scales.Scales(namespace).Get(ctx, mapping.Resource.GroupResource(), target.Name, metav1.GetOptions{})
-		if err = getErr; err == nil {
-			return diagnose.FromScale(scale), false
-		}
+		return diagnose.FromScale(scale), false
 	}
-	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) {
 		return nil, false
 	}
 	c.Log.Warn("Cannot read a workload's scale", "namespace", namespace, "workload", target, "error", err)

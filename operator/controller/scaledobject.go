@@ -147,7 +147,7 @@ func (c *Controller) patch(ctx context.Context, resource *index.Resource, so *in
 }
 
 func (c *Controller) scaledObjects(resource *index.Resource) dynamic.ResourceInterface {
-	return c.Clients.Dynamic.Resource(keda.ScaledObjects).Namespace(resource.Ref.Key.Namespace)
+	return c.Client.Dynamic.Resource(keda.ScaledObjects).Namespace(resource.Ref.Key.Namespace)
 }
 
 func ownerReference(resource *index.Resource) metav1.OwnerReference {

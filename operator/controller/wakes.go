@@ -143,7 +143,7 @@ func (c *Controller) lookAtPods(ctx context.Context, chain diagnose.Chain, w *wa
 		return
 	}
 	// Resource version 0 is answered from the server's cache.
-	pods, err := c.Clients.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: workload.Selector, ResourceVersion: "0"})
+	pods, err := c.Client.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: workload.Selector, ResourceVersion: "0"})
 	var finding *diagnose.Finding
 	if err == nil {
 		target, _ := chain.Target()
@@ -151,7 +151,7 @@ func (c *Controller) lookAtPods(ctx context.Context, chain diagnose.Chain, w *wa
 			Target: target, Workload: &workload, Pods: pods.Items, Now: time.Now(),
 			Events: func(name string) []corev1.Event {
 				about := fields.Set{"involvedObject.name": name, "type": corev1.EventTypeWarning}
-				events, listErr := c.Clients.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: about.String()})
+				events, listErr := c.Client.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: about.String()})
 				if listErr != nil {
 					err = listErr
 					return nil

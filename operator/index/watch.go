@@ -12,16 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/internal/diagnose"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/internal/route"
 )
@@ -33,20 +30,12 @@ var (
 
 func watched(kind schema.GroupKind) bool { return kind == deploymentKind || kind == statefulSetKind }
 
-// Clients reach the API server.
-type Clients struct {
-	Dynamic   dynamic.Interface
-	Apps      appsclient.AppsV1Interface
-	Core      coreclient.CoreV1Interface
-	Discovery discoveryclient.DiscoveryV1Interface
-}
-
 // Run follows one namespace, or all if it is empty, until ctx ends. Call it once.
-func (x *Index) Run(ctx context.Context, clients Clients, namespace string, log *slog.Logger) {
+func (x *Index) Run(ctx context.Context, client *kube.Client, namespace string, log *slog.Logger) {
 	w := watches{ctx: ctx, log: log}
 	defer w.Wait()
 	custom := func(resource schema.GroupVersionResource) cache.ListerWatcher {
-		return mirror.Select(clients.Dynamic.Resource(resource).Namespace(namespace), "")
+		return mirror.Select(client.Dynamic.Resource(resource).Namespace(namespace), "")
 	}
 
 	for kind, resource := range map[route.Kind]schema.GroupVersionResource{
@@ -62,19 +51,19 @@ func (x *Index) Run(ctx context.Context, clients Clients, namespace string, log 
 	scaledObjects.Apply = func(changes []mirror.Change[ScaledObject]) { x.applyScaledObjects(changes, scaledObjects.Missing()) }
 	follow(&w, "scaledobjects", custom(keda.ScaledObjects), &unstructured.Unstructured{}, scaledObjects)
 
-	follow(&w, "deployments", mirror.Select(clients.Apps.Deployments(namespace), ""), &appsv1.Deployment{}, &mirror.Mirror[*appsv1.Deployment, diagnose.Workload]{
+	follow(&w, "deployments", mirror.Select(client.Deployments(namespace), ""), &appsv1.Deployment{}, &mirror.Mirror[*appsv1.Deployment, diagnose.Workload]{
 		Compact: func(d *appsv1.Deployment) diagnose.Workload { return *diagnose.FromDeployment(d) },
 		Apply:   func(changes []mirror.Change[diagnose.Workload]) { x.applyWorkloads(deploymentKind, changes) },
 	})
-	follow(&w, "statefulsets", mirror.Select(clients.Apps.StatefulSets(namespace), ""), &appsv1.StatefulSet{}, &mirror.Mirror[*appsv1.StatefulSet, diagnose.Workload]{
+	follow(&w, "statefulsets", mirror.Select(client.StatefulSets(namespace), ""), &appsv1.StatefulSet{}, &mirror.Mirror[*appsv1.StatefulSet, diagnose.Workload]{
 		Compact: func(s *appsv1.StatefulSet) diagnose.Workload { return *diagnose.FromStatefulSet(s) },
 		Apply:   func(changes []mirror.Change[diagnose.Workload]) { x.applyWorkloads(statefulSetKind, changes) },
 	})
-	follow(&w, "services", mirror.Select(clients.Core.Services(namespace), ""), &corev1.Service{}, &mirror.Mirror[*corev1.Service, diagnose.Service]{
+	follow(&w, "services", mirror.Select(client.Services(namespace), ""), &corev1.Service{}, &mirror.Mirror[*corev1.Service, diagnose.Service]{
 		Compact: func(s *corev1.Service) diagnose.Service { return *diagnose.FromService(s) },
 		Apply:   x.applyServices,
 	})
-	follow(&w, "endpointslices", mirror.Select(clients.Discovery.EndpointSlices(namespace), discoveryv1.LabelServiceName), &discoveryv1.EndpointSlice{},
+	follow(&w, "endpointslices", mirror.Select(client.EndpointSlices(namespace), discoveryv1.LabelServiceName), &discoveryv1.EndpointSlice{},
 		&mirror.Mirror[*discoveryv1.EndpointSlice, endpointSlice]{Compact: compactSlice, Apply: x.applySlices})
 
 	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, w.allSynced) == nil {

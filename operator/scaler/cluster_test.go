@@ -8,15 +8,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/scale"
 
 	"rouse.example/rouse/interceptor/gate"
 	"rouse.example/rouse/internal/keda"
@@ -342,13 +339,6 @@ func (a *app) autoscale() {
 	}
 }
 
-var mapper = sync.OnceValue(func() meta.RESTMapper {
-	apps := schema.GroupVersion{Group: "apps", Version: "v1"}
-	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{apps})
-	mapper.Add(apps.WithKind("Deployment"), meta.RESTScopeNamespace)
-	return mapper
-})
-
 // leader is one operator's /scale client. Only the newest operator's works, so
 // that with two, the one that surges is not the one that KEDA asks.
 type leader struct {
@@ -356,17 +346,10 @@ type leader struct {
 	o *operator
 }
 
-func (l leader) Scales(string) scale.ScaleInterface { return scales{leader: l} }
-
-type scales struct {
-	scale.ScaleInterface
-	leader
-}
-
-func (s scales) Get(ctx context.Context, _ schema.GroupResource, name string, _ metav1.GetOptions) (*autoscalingv1.Scale, error) {
+func (l leader) Get(ctx context.Context, _ schema.GroupKind, _, name string) (*autoscalingv1.Scale, error) {
 	current, hangs := &autoscalingv1.Scale{}, false
-	s.w.locked(func() {
-		a := s.w.apps[name]
+	l.w.locked(func() {
+		a := l.w.apps[name]
 		hangs = a.scaleHangs
 		current.Name, current.ResourceVersion = name, strconv.Itoa(a.version)
 		current.Spec.Replicas = int32(a.replicas) //nolint:gosec // It is small.
@@ -378,19 +361,19 @@ func (s scales) Get(ctx context.Context, _ schema.GroupResource, name string, _ 
 	return current, nil
 }
 
-func (s scales) Update(ctx context.Context, resource schema.GroupResource, update *autoscalingv1.Scale, _ metav1.UpdateOptions) (_ *autoscalingv1.Scale, err error) {
+func (l leader) Update(ctx context.Context, _ schema.GroupKind, update *autoscalingv1.Scale) (err error) {
 	sleep(ctx, apiCall)
-	s.w.locked(func() {
-		switch a := s.w.apps[update.Name]; {
-		case len(s.w.operators) == 0 || s.w.operators[len(s.w.operators)-1] != s.o:
+	l.w.locked(func() {
+		switch a := l.w.apps[update.Name]; {
+		case len(l.w.operators) == 0 || l.w.operators[len(l.w.operators)-1] != l.o:
 		case update.ResourceVersion != strconv.Itoa(a.version):
-			err = apierrors.NewConflict(resource, update.Name, errors.New("modified"))
+			err = apierrors.NewConflict(schema.GroupResource{}, update.Name, errors.New("modified"))
 		default:
 			if int(update.Spec.Replicas) <= a.replicas || a.replicas == 0 {
-				s.w.t.Errorf("surge wrote %d over %d", update.Spec.Replicas, a.replicas)
+				l.w.t.Errorf("surge wrote %d over %d", update.Spec.Replicas, a.replicas)
 			}
 			a.scale("surge", int(update.Spec.Replicas))
 		}
 	})
-	return update, err
+	return err
 }

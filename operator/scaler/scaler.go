@@ -20,10 +20,9 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/scale"
 
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/internal/scaling"
 	"rouse.example/rouse/operator/scaler/externalscaler"
@@ -49,9 +48,8 @@ type Cluster interface {
 type Options struct {
 	// Surge says that the leading operator surges, so the HPA's values must support that.
 	Surge bool
-	// Scales and Mapper reach workloads of the kinds that the Cluster does not watch.
-	Scales scale.ScalesGetter
-	Mapper meta.RESTMapper
+	// Scales reaches workloads of the kinds that the Cluster does not watch.
+	Scales kube.Scales
 	// Registerer takes the scaler's metrics; nil leaves them out.
 	Registerer prometheus.Registerer
 	// Dial connects to interceptors; nil means TCP.
@@ -77,7 +75,8 @@ func New(ledger *scaling.Ledger, cluster Cluster, options Options, log *slog.Log
 		service: &service{
 			ledger:   ledger,
 			cluster:  cluster,
-			scales:   &scaleReader{scales: options.Scales, mapper: options.Mapper, log: log},
+			scales:   options.Scales,
+			log:      log,
 			surge:    options.Surge,
 			streams:  newStreams(),
 			repeats:  rate.NewLimiter(repeatsPerSecond, repeatBurst),

@@ -2,6 +2,7 @@ package scaler
 
 import (
 	"context"
+	"log/slog"
 	"math"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/internal/scaling"
 	"rouse.example/rouse/operator/scaler/externalscaler"
@@ -20,7 +22,8 @@ type service struct {
 	externalscaler.UnimplementedExternalScalerServer
 	ledger   *scaling.Ledger
 	cluster  Cluster
-	scales   *scaleReader
+	scales   kube.Scales
+	log      *slog.Logger
 	surge    bool
 	streams  *streams
 	repeats  *rate.Limiter
@@ -60,7 +63,7 @@ func (s *service) GetMetrics(ctx context.Context, request *externalscaler.GetMet
 	}
 	if r.demand.Partial && !r.exact && !r.wakeOnly && r.object != unseen {
 		// The floor needs the real number: the Service's endpoints may be other workloads' too.
-		r.replicas = s.scales.replicas(ctx, r.object)
+		r.replicas = s.readReplicas(ctx, r.object)
 	}
 	response := &externalscaler.GetMetricsResponse{}
 	for _, m := range metrics {

@@ -258,8 +258,8 @@ type operator struct {
 // startOperator starts a replica. KEDA calls the oldest, and the newest surges.
 func (w *world) startOperator() *operator {
 	o := &operator{ledger: scaling.NewLedger(time.Now()), registry: prometheus.NewRegistry(), lists: make(chan []scaling.Interceptor, 100)}
-	o.scaler = scaler.New(o.ledger, w, scaler.Options{Surge: true, Scales: leader{w, o}, Mapper: mapper(), Dial: w.dial, Registerer: o.registry}, silent)
-	surger := surge.New(o.ledger, w, leader{w, o}, mapper(), silent)
+	o.scaler = scaler.New(o.ledger, w, scaler.Options{Surge: true, Scales: leader{w, o}, Dial: w.dial, Registerer: o.registry}, silent)
+	surger := surge.New(o.ledger, w, leader{w, o}, silent)
 	var routes []*route.Route
 	w.locked(func() {
 		for _, r := range w.routes {

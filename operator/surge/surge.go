@@ -13,12 +13,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/scale"
 	"k8s.io/client-go/util/retry"
 
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/internal/scaling"
 )
@@ -48,8 +46,7 @@ type Cluster interface {
 type Surge struct {
 	ledger  *scaling.Ledger
 	cluster Cluster
-	scales  scale.ScalesGetter
-	mapper  meta.RESTMapper
+	scales  kube.Scales
 	log     *slog.Logger
 	slots   *semaphore.Weighted
 
@@ -63,9 +60,9 @@ type Surge struct {
 }
 
 // New returns a Surge that does nothing until it is run.
-func New(ledger *scaling.Ledger, cluster Cluster, scales scale.ScalesGetter, mapper meta.RESTMapper, log *slog.Logger) *Surge {
+func New(ledger *scaling.Ledger, cluster Cluster, scales kube.Scales, log *slog.Logger) *Surge {
 	s := &Surge{
-		ledger: ledger, cluster: cluster, scales: scales, mapper: mapper, log: log,
+		ledger: ledger, cluster: cluster, scales: scales, log: log,
 		slots: semaphore.NewWeighted(maxRaises), busy: map[route.Key]bool{}, raised: map[route.Key]time.Time{},
 	}
 	// The news repeats while the load lasts, so a count that KEDA's wake has overwritten is raised again.
@@ -189,12 +186,7 @@ func (s *Surge) raise(ctx context.Context, name route.Key, ref keda.RouteRef) er
 		return nil
 	}
 	target := object.Target
-	mapping, err := s.mapper.RESTMapping(target.GroupKind())
-	if err != nil {
-		return fmt.Errorf("find the resource of %s: %w", target, err)
-	}
-	scales, resource := s.scales.Scales(name.Namespace), mapping.Resource.GroupResource()
-	current, err := scales.Get(ctx, resource, target.Name, metav1.GetOptions{})
+	current, err := s.scales.Get(ctx, target.GroupKind(), name.Namespace, target.Name)
 	if err != nil {
 		return fmt.Errorf("read the scale of %s: %w", target, err)
 	}
@@ -204,7 +196,7 @@ func (s *Surge) raise(ctx context.Context, name route.Key, ref keda.RouteRef) er
 		return nil
 	}
 	current.Spec.Replicas = int32(to) //nolint:gosec // It is at most the ScaledObject's maximum, an int32.
-	if _, err := scales.Update(ctx, resource, current, metav1.UpdateOptions{}); err != nil {
+	if err := s.scales.Update(ctx, target.GroupKind(), current); err != nil {
 		return fmt.Errorf("raise %s to %d: %w", target, to, err)
 	}
 	s.noteRaise(name)
