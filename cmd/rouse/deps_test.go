@@ -9,10 +9,11 @@ import (
 )
 
 // One import is enough to undo what package kube saves.
-func TestBinaryDoesNotLinkEveryAPIGroup(t *testing.T) {
+func TestBinaryDoesNotLinkEveryAPIGroupOrOpenAPI(t *testing.T) {
 	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	require.NoError(t, err)
 	packages := strings.Fields(string(linked))
 	require.Contains(t, packages, "k8s.io/client-go/rest")
 	require.NotContains(t, packages, "k8s.io/client-go/kubernetes/scheme")
+	require.NotContains(t, packages, "github.com/google/gnostic-models/openapiv2")
 }

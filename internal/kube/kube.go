@@ -1,11 +1,11 @@
 // Package kube is the client for the few built-in kinds that rouse uses.
 //
-// It stands in for client-go's typed, discovery and scale clients. Importing any of
-// those links and registers every API group, which costs each pod 11 MiB of memory.
+// It stands in for client-go's typed, discovery and scale clients. Those, its leader
+// election and its event recorder link every API group or the OpenAPI packages,
+// which cost each pod a quarter of its idle memory.
 package kube
 
 import (
-	"context"
 	"errors"
 	"net/http"
 
@@ -16,29 +16,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 )
-
-// Resource reaches the objects T, in lists L, of one namespace or of all.
-type Resource[T, L runtime.Object] interface {
-	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
-	List(context.Context, metav1.ListOptions) (L, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-	Create(context.Context, T, metav1.CreateOptions) (T, error)
-	Update(context.Context, T, metav1.UpdateOptions) (T, error)
-	Patch(ctx context.Context, name string, format types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (T, error)
-}
-
-// Kind returns the resource in a namespace; "" means all of them.
-type Kind[T, L runtime.Object] func(namespace string) Resource[T, L]
 
 // Client reaches one cluster, over shared connections.
 type Client struct {
@@ -132,18 +115,4 @@ func apiPath(group string) string {
 		return "/api"
 	}
 	return "/apis"
-}
-
-func kind[T, L any, Object interface {
-	*T
-	runtime.Object
-	metav1.Object
-}, List interface {
-	*L
-	runtime.Object
-}](g group, resource string) Kind[Object, List] {
-	return func(namespace string) Resource[Object, List] {
-		return gentype.NewClientWithList(resource, g.client, g.parameters, namespace,
-			func() Object { return new(T) }, func() List { return new(L) }, gentype.PrefersProtobuf[Object]())
-	}
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,9 +11,10 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
 
 	"rouse.example/rouse/api"
 	"rouse.example/rouse/api/v1beta1"
@@ -60,18 +62,22 @@ func definition(o object) (*apiextensionsv1.CustomResourceDefinition, []Problem)
 }
 
 func validateMetadata(o object, namespace string, report reporter) {
-	meta, found, unknown, err := objectmeta.GetObjectMetaWithOptions(o.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	meta := new(metav1.ObjectMeta)
+	text, _ := json.Marshal(o.Object["metadata"]) // it was decoded from JSON
+	unknown, err := kjson.UnmarshalStrict(text, meta)
 	switch {
 	case err != nil:
 		field, message := metadataFault(err)
 		report(field, "%s", message)
 		return
-	case !found || meta == nil || meta.Name == "":
+	case meta.Name == "":
 		report("metadata.name", "is required")
 		return
 	}
-	for _, path := range unknown {
-		report(path, "unknown field: check its spelling and its indentation")
+	for _, err := range unknown {
+		if field, ok := errors.AsType[kjson.FieldError](err); ok {
+			report("metadata."+field.FieldPath(), "unknown field: check its spelling and its indentation")
+		}
 	}
 	o.SetNamespace(namespace)
 	meta.Namespace = namespace

@@ -18,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
 	"rouse.example/rouse/api/v1alpha1"
@@ -67,7 +66,7 @@ type Controller struct {
 	queue     workqueue.TypedRateLimitingInterface[keda.RouteRef]
 	conflicts *conflicts
 	wakes     *wakes
-	events    record.EventRecorder
+	events    *recorder
 
 	// mu guards queue and conflicts against the listeners.
 	mu sync.RWMutex
@@ -115,14 +114,14 @@ func (c *Controller) contextChanged(ref keda.RouteRef) {
 // Run reconciles every route, and then those that change, until ctx ends. The
 // index must be synced. It may be called again once it has returned.
 func (c *Controller) Run(ctx context.Context) {
-	events, stopEvents := startEvents(c.Client)
-	defer stopEvents()
+	events := newRecorder(c.Client, c.Log)
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[keda.RouteRef](firstRetry, lastRetry))
 	c.mu.Lock()
 	c.queue, c.conflicts, c.wakes, c.events = queue, newConflicts(), newWakes(), events
 	c.mu.Unlock()
 
 	var running sync.WaitGroup
+	running.Go(func() { events.run(ctx) })
 	// The first compilation finds every route new, which queues them all.
 	running.Go(func() { c.conflicts.run(ctx, c.Index, c.Routing, queue.Add) })
 	for range workers {

@@ -2,19 +2,13 @@ package controller
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/api/v1beta1"
-	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 	"rouse.example/rouse/operator/index"
 )
@@ -26,31 +20,6 @@ const (
 	eventOrphaned = "ScaledObjectOrphaned"
 	eventDeleted  = "ScaledObjectDeleted"
 )
-
-func startEvents(client *kube.Client) (_ record.EventRecorder, stop func()) {
-	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{
-		LRUCacheSize: 512,
-		// By default all events of an object share one allowance, so many wakes would silence a warning.
-		SpamKeyFunc: func(event *corev1.Event) string { return fmt.Sprint(event.InvolvedObject.UID, event.Reason) },
-	}))
-	broadcaster.StartRecordingToSink(eventSink{client})
-	return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "rouse-operator"}), broadcaster.Shutdown
-}
-
-// eventSink is a [record.EventSink], whose calls bring no context.
-type eventSink struct{ *kube.Client }
-
-func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
-	return s.Events(event.Namespace).Create(context.Background(), event, metav1.CreateOptions{})
-}
-
-func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
-	return s.Events(event.Namespace).Update(context.Background(), event, metav1.UpdateOptions{})
-}
-
-func (s eventSink) Patch(event *corev1.Event, patch []byte) (*corev1.Event, error) {
-	return s.Events(event.Namespace).Patch(context.Background(), event.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
-}
 
 func reference(resource *index.Resource) *corev1.ObjectReference {
 	version := v1alpha1.GroupVersion
@@ -67,7 +36,7 @@ func (c *Controller) announce(resource *index.Resource, before, after routeStatu
 		return cmp.Or(meta.FindStatusCondition(status.Conditions, kind), &metav1.Condition{})
 	}
 	tell := func(eventType string, condition *metav1.Condition) {
-		c.events.Event(reference(resource), eventType, condition.Reason, condition.Message)
+		c.events.record(reference(resource), eventType, condition.Reason, condition.Message)
 	}
 	log := c.Log.With("kind", resource.Ref.Kind, "route", resource.Ref.Key)
 	wasReady, ready, active := find(before, v1beta1.ConditionReady), find(after, v1beta1.ConditionReady), find(after, v1beta1.ConditionActive)

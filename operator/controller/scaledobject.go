@@ -89,7 +89,7 @@ func (c *Controller) create(ctx context.Context, resource *index.Resource, sourc
 	if _, err := c.scaledObjects(resource).Create(ctx, so, metav1.CreateOptions{FieldManager: fieldManager}); err != nil {
 		return fmt.Errorf("create ScaledObject %s: %w", name, err)
 	}
-	c.events.Eventf(reference(resource), corev1.EventTypeNormal, eventCreated, "Created ScaledObject %s", name)
+	c.events.record(reference(resource), corev1.EventTypeNormal, eventCreated, fmt.Sprintf("Created ScaledObject %s", name))
 	return nil
 }
 
@@ -110,7 +110,7 @@ func (c *Controller) edit(ctx context.Context, resource *index.Resource, source 
 		return err
 	}
 	if right != owned || stored.GetAnnotations()[managedFieldsAnnotation] == "" {
-		c.events.Eventf(reference(resource), corev1.EventTypeNormal, eventAdopted, "Adopted ScaledObject %s", so.Name)
+		c.events.record(reference(resource), corev1.EventTypeNormal, eventAdopted, fmt.Sprintf("Adopted ScaledObject %s", so.Name))
 	}
 	return nil
 }
@@ -123,7 +123,7 @@ func (c *Controller) orphan(ctx context.Context, resource *index.Resource, so *i
 	if err := c.patch(ctx, resource, so, patch); err != nil {
 		return err
 	}
-	c.events.Eventf(reference(resource), corev1.EventTypeNormal, eventOrphaned, "ScaledObject %s is now yours to manage", so.Name)
+	c.events.record(reference(resource), corev1.EventTypeNormal, eventOrphaned, fmt.Sprintf("ScaledObject %s is now yours to manage", so.Name))
 	return nil
 }
 
@@ -132,7 +132,7 @@ func (c *Controller) delete(ctx context.Context, resource *index.Resource, so *i
 	if err := c.scaledObjects(resource).Delete(ctx, so.Name, metav1.DeleteOptions{Preconditions: unchanged}); err != nil {
 		return fmt.Errorf("delete ScaledObject %s: %w", so.Name, err)
 	}
-	c.events.Eventf(reference(resource), corev1.EventTypeNormal, eventDeleted, "Deleted ScaledObject %s, as the route is to have none generated", so.Name)
+	c.events.record(reference(resource), corev1.EventTypeNormal, eventDeleted, fmt.Sprintf("Deleted ScaledObject %s, as the route is to have none generated", so.Name))
 	return nil
 }
 
