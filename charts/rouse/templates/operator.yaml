@@ -20,6 +20,8 @@
   "OTEL_EXPORTER_OTLP_TRACES_ENABLED" $s.tracing.enabled
   "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL" $s.tracing.protocol
   "ROUSE_SURGE" .Values.operator.surge) }}
+{{- /* The operator's heap is mostly cache, and it has CPU to spare. */}}
+{{- $_ := set $env "GOGC" 50 }}
 {{- range $extra := list .Values.operator.extraEnvs $s.extraEnvs }}
   {{- range $key, $value := $extra }}{{ $_ := set $env $key $value }}{{ end }}
 {{- end }}
