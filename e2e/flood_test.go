@@ -19,6 +19,9 @@ import (
 	"rouse.example/rouse/e2e/harness"
 )
 
+// 64 MiB is what a release that was upgraded from the add-on may carry.
+var memoryLimits = map[string][]string{"chart's limit": nil, "64 MiB": {"interceptor.resources.limits.memory=64Mi"}}
+
 // flood is many connections that each send the same bytes once.
 type flood struct {
 	refused, served, other atomic.Int64
@@ -70,8 +73,7 @@ func (f *flood) await(env *harness.Env, what string, done func() bool) {
 
 func TestFloodHarmsNoOtherRoute(t *testing.T) {
 	t.Parallel()
-	// 64 MiB is what a release that was upgraded from the add-on may carry.
-	for name, settings := range map[string][]string{"chart's limit": nil, "64 MiB": {"interceptor.resources.limits.memory=64Mi"}} {
+	for name, settings := range memoryLimits {
 		t.Run(name, func(t *testing.T) {
 			env := harness.Serial(t) // one flood at a time, for this process's descriptors
 			env.NeedsNode("a port forward cannot carry thousands of connections")

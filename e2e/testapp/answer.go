@@ -59,10 +59,21 @@ func (a *app) answer(w http.ResponseWriter, r *http.Request) {
 	case query.Has("stream"):
 		stream(w, r, duration("stream"))
 	case err == nil:
-		_, _ = w.Write(bytes.Repeat([]byte{'x'}, size))
+		fill(w, size)
 	default:
 		fmt.Fprintf(w, "%s answered %s %s%s with a body of %d bytes\n", a.pod, r.Method, r.Host, r.RequestURI, received)
 		_ = r.Header.Write(w)
+	}
+}
+
+var filler = bytes.Repeat([]byte{'x'}, 32<<10)
+
+// fill takes no memory of its own, as thousands of answers may wait for their readers.
+func fill(w io.Writer, size int) {
+	for ; size > 0; size -= len(filler) {
+		if _, err := w.Write(filler[:min(size, len(filler))]); err != nil {
+			return
+		}
 	}
 }
 

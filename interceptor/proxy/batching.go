@@ -47,10 +47,9 @@ func newBatchingConn(conn net.Conn, readSize int, beforeRead func()) *batchingCo
 	return c
 }
 
+// Read is held back at every frame, as one buffer of them can open hundreds of streams.
 func (c *batchingConn) Read(p []byte) (int, error) {
-	if c.reader.Buffered() == 0 {
-		c.beforeRead()
-	}
+	c.beforeRead()
 	return c.reader.Read(p)
 }
 

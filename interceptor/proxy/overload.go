@@ -3,7 +3,6 @@ package proxy
 import (
 	"errors"
 	"runtime"
-	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,9 +16,6 @@ const (
 	// fullPercent of Go's memory limit leaves the collector room to work.
 	fullPercent    = 75
 	sampleInterval = 10 * time.Millisecond
-
-	liveBytes   = "/gc/heap/live:bytes"
-	objectBytes = "/memory/classes/heap/objects:bytes"
 )
 
 var errMemoryFull = errors.New("open requests have used up the memory")
@@ -62,17 +58,10 @@ func (g *overloadGuard) sample() {
 		return
 	}
 	g.sampled = now
-	g.inUse.Store(withStacks(liveBytes))
+	g.inUse.Store(readMemory().live)
 	if g.full() && now.Sub(g.collected) > time.Second {
 		// What is live is known only after a collection, and refusals make too little garbage to cause one.
 		g.collected = now
 		go runtime.GC()
 	}
-}
-
-// withStacks adds the goroutines' stacks to a measure of the heap.
-func withStacks(heap string) int64 {
-	samples := []metrics.Sample{{Name: heap}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 }

@@ -16,6 +16,8 @@ const (
 	alarmPercent = 90
 	safePercent  = 82
 	lookInterval = 2 * time.Millisecond
+	// readsPerLook serves where the count of streams does not: readers can open thousands before one of them starts.
+	readsPerLook = 128
 	// shedPause lets the streams of closed connections end.
 	shedPause = 20 * time.Millisecond
 )
@@ -30,8 +32,10 @@ type shedder struct {
 	log   *slog.Logger
 	// active is the sum of the clients' active streams.
 	active atomic.Int64
+	reads  atomic.Uint64
 
-	// looking is held for as long as reading must wait.
+	// looking is held, and alarmed is set, for as long as reading must wait.
+	alarmed  atomic.Bool
 	looking  sync.Mutex
 	nextLook time.Time
 
@@ -65,26 +69,32 @@ func (s *shedder) count(c *client, streams int64) {
 
 // makeRoom returns once there is memory for more frames, or no flood of streams to blame.
 func (s *shedder) makeRoom() {
-	if s.active.Load() <= fewRequests {
+	due := s.reads.Add(1)%readsPerLook == 0
+	if !due && !s.flooded() && !s.alarmed.Load() {
 		return
 	}
 	s.looking.Lock()
 	defer s.looking.Unlock()
-	if time.Now().Before(s.nextLook) {
+	if !due && time.Now().Before(s.nextLook) {
 		return
 	}
-	if withStacks(objectBytes) > s.limit/100*alarmPercent {
-		for s.exhausted() && s.shed() {
+	if readMemory().withGarbage > s.limit/100*alarmPercent {
+		s.alarmed.Store(true)
+		runtime.Gosched() // so that new streams start, and are counted
+		for s.flooded() && s.exhausted() && s.shed() {
 			time.Sleep(shedPause)
 		}
+		s.alarmed.Store(false)
 	}
 	s.nextLook = time.Now().Add(lookInterval)
 }
 
+func (s *shedder) flooded() bool { return s.active.Load() > fewRequests }
+
 func (s *shedder) exhausted() bool {
 	// Pooled buffers outlive one collection.
 	for range 2 {
-		if runtime.GC(); withStacks(liveBytes) <= s.limit/100*safePercent {
+		if runtime.GC(); readMemory().live <= s.limit/100*safePercent {
 			return false
 		}
 	}
