@@ -314,7 +314,7 @@ operator: {watchNamespace: shop}`)
 	for command, deployment := range map[string]string{"interceptor": interceptor, "operator": operator} {
 		_, section, _ := strings.Cut(string(reference), "\n## rouse "+command+"\n")
 		section, _, _ = strings.Cut(section, "\n## ")
-		known := regexp.MustCompile(`[A-Z_]{4,}`).FindAllString(section, -1)
+		known := append(regexp.MustCompile(`[A-Z_]{4,}`).FindAllString(section, -1), "GOGC") // which the runtime reads
 		assert.Subset(t, known, slices.Collect(maps.Keys(r.env(t, deployment))), command)
 	}
 }
