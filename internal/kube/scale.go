@@ -2,17 +2,23 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"golang.org/x/sync/singleflight"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
+
+const discoveryTimeout = 30 * time.Second
 
 // Scales reads and writes the /scale of workloads. A kind that the cluster lacks is not found, like an object.
 type Scales interface {
@@ -27,34 +33,80 @@ func NewScales(client *Client) Scales { return &scales{api: client.REST} }
 type scales struct {
 	api rest.Interface
 	// resources maps a [schema.GroupKind] to its [schema.GroupVersionResource].
-	resources sync.Map
+	resources   sync.Map
+	discoveries singleflight.Group
+}
+
+// servedScale is a Scale of any version. Some aggregated APIs still answer with
+// extensions/v1beta1, whose selector is a map, with its text beside it.
+type servedScale struct {
+	metav1.TypeMeta
+
+	Metadata metav1.ObjectMeta       `json:"metadata"`
+	Spec     autoscalingv1.ScaleSpec `json:"spec"`
+	Status   struct {
+		Replicas       int32           `json:"replicas"`
+		Selector       json.RawMessage `json:"selector"`
+		TargetSelector string          `json:"targetSelector"`
+	} `json:"status,omitzero"`
 }
 
 func (s *scales) Get(ctx context.Context, kind schema.GroupKind, namespace, name string) (*autoscalingv1.Scale, error) {
-	scale := new(autoscalingv1.Scale)
-	return scale, s.call(ctx, s.api.Get().Namespace(namespace).Name(name), kind, scale)
+	text, err := s.call(ctx, s.api.Get().Namespace(namespace).Name(name), kind)
+	if err != nil {
+		return nil, err
+	}
+	var served servedScale
+	if err := json.Unmarshal(text, &served); err != nil {
+		return nil, err
+	}
+	status := autoscalingv1.ScaleStatus{Replicas: served.Status.Replicas, Selector: served.Status.TargetSelector}
+	_ = json.Unmarshal(served.Status.Selector, &status.Selector) // only if it is text
+	return &autoscalingv1.Scale{TypeMeta: served.TypeMeta, ObjectMeta: served.Metadata, Spec: served.Spec, Status: status}, nil
 }
 
 func (s *scales) Update(ctx context.Context, kind schema.GroupKind, scale *autoscalingv1.Scale) error {
-	return s.call(ctx, s.api.Put().Namespace(scale.Namespace).Name(scale.Name).Body(scale), kind, new(autoscalingv1.Scale))
+	text, err := json.Marshal(servedScale{TypeMeta: scale.TypeMeta, Metadata: scale.ObjectMeta, Spec: scale.Spec})
+	if err != nil {
+		return err
+	}
+	_, err = s.call(ctx, s.api.Put().Namespace(scale.Namespace).Name(scale.Name).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(text), kind)
+	return err
 }
 
-func (s *scales) call(ctx context.Context, request *rest.Request, kind schema.GroupKind, answer *autoscalingv1.Scale) error {
-	cached, _ := s.resources.Load(kind)
-	resource, known := cached.(schema.GroupVersionResource)
-	if !known {
-		var err error
-		if resource, err = s.discover(ctx, kind); err != nil {
-			return err
-		}
-		s.resources.Store(kind, resource)
+func (s *scales) call(ctx context.Context, request *rest.Request, kind schema.GroupKind) ([]byte, error) {
+	resource, err := s.resource(ctx, kind)
+	if err != nil {
+		return nil, err
 	}
-	err := request.AbsPath(apiPath(resource.Group), resource.Group, resource.Version).
-		Resource(resource.Resource).SubResource("scale").Do(ctx).Into(answer)
-	if apierrors.IsNotFound(err) {
+	result := request.AbsPath(apiPath(resource.Group), resource.Group, resource.Version).Resource(resource.Resource).SubResource("scale").Do(ctx)
+	if apierrors.IsNotFound(result.Error()) {
 		s.resources.Delete(kind) // It may be the version that has gone.
 	}
-	return err
+	text, _ := result.Raw()
+	return text, result.Error()
+}
+
+// resource lets a discovery outlast its caller, or callers in a hurry would never see one end.
+func (s *scales) resource(ctx context.Context, kind schema.GroupKind) (schema.GroupVersionResource, error) {
+	if cached, known := s.resources.Load(kind); known {
+		return cached.(schema.GroupVersionResource), nil
+	}
+	found := s.discoveries.DoChan(kind.String(), func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discoveryTimeout)
+		defer cancel()
+		resource, err := s.discover(ctx, kind)
+		if err == nil {
+			s.resources.Store(kind, resource)
+		}
+		return resource, err
+	})
+	select {
+	case result := <-found:
+		return result.Val.(schema.GroupVersionResource), result.Err
+	case <-ctx.Done():
+		return schema.GroupVersionResource{}, ctx.Err()
+	}
 }
 
 // discover finds a kind in the most preferred version of its group that has it.

@@ -1,15 +1,18 @@
 package kube
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -22,10 +25,11 @@ type scaleServer struct {
 	version     atomic.Value
 	discoveries atomic.Int32
 	written     chan string
+	scale       string
 }
 
 func newScaleServer(t *testing.T) (*scaleServer, Scales) {
-	s := &scaleServer{written: make(chan string, 1)}
+	s := &scaleServer{written: make(chan string, 1), scale: "{}"}
 	s.version.Store("v1")
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
@@ -51,22 +55,37 @@ func (s *scaleServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPut {
 			s.written <- string(body)
 		}
-		fmt.Fprint(w, `{"kind": "Scale", "apiVersion": "autoscaling/v1",
-			"metadata": {"namespace": "shop", "name": "cart", "resourceVersion": "7"}, "spec": {"replicas": 2}}`)
+		fmt.Fprint(w, s.scale)
 	default:
 		w.WriteHeader(http.StatusNotFound)
 	}
 }
 
 func TestScaleIsWrittenAtTheVersionThatWasRead(t *testing.T) {
+	for version, selector := range map[string]string{
+		"autoscaling/v1":     `"selector": "app=cart"`,
+		"extensions/v1beta1": `"selector": {"app": "cart"}, "targetSelector": "app=cart"`,
+	} {
+		server, scales := newScaleServer(t)
+		head := `{"kind": "Scale", "apiVersion": "` + version + `", "metadata": {"namespace": "shop", "name": "cart", "resourceVersion": "7"}, `
+		server.scale = head + `"spec": {"replicas": 2}, "status": {"replicas": 1, ` + selector + `}}`
+		scale, err := scales.Get(t.Context(), rollout, "shop", "cart")
+		require.NoError(t, err)
+		assert.Equal(t, autoscalingv1.ScaleStatus{Replicas: 1, Selector: "app=cart"}, scale.Status)
+		scale.Spec.Replicas++
+		require.NoError(t, scales.Update(t.Context(), rollout, scale))
+		assert.JSONEq(t, head+`"spec": {"replicas": 3}}`, <-server.written)
+		assert.EqualValues(t, 1, server.discoveries.Load())
+	}
+}
+
+func TestDiscoveryOutlastsACallerInAHurry(t *testing.T) {
 	server, scales := newScaleServer(t)
-	scale, err := scales.Get(t.Context(), rollout, "shop", "cart")
-	require.NoError(t, err)
-	scale.Spec.Replicas++
-	require.NoError(t, scales.Update(t.Context(), rollout, scale))
-	assert.JSONEq(t, `{"kind": "Scale", "apiVersion": "autoscaling/v1",
-		"metadata": {"namespace": "shop", "name": "cart", "resourceVersion": "7"}, "spec": {"replicas": 3}, "status": {"replicas": 0}}`, <-server.written)
-	assert.EqualValues(t, 1, server.discoveries.Load())
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := scales.Get(ended, rollout, "shop", "cart")
+	require.ErrorIs(t, err, context.Canceled)
+	require.Eventually(t, func() bool { return server.discoveries.Load() == 1 }, time.Minute, time.Millisecond)
 }
 
 func TestKindsAreFoundAsKEDAFindsThem(t *testing.T) {
