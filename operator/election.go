@@ -70,7 +70,9 @@ func (c *contender) term(ctx context.Context, lead func(context.Context) error) 
 		defer stepDown()
 		c.renew(running, until)
 	})
+	c.log.Info("Became the leader")
 	err := lead(leading)
+	c.log.Info("No longer the leader")
 	stopRenewing()
 	renewing.Wait()
 
@@ -83,8 +85,9 @@ func (c *contender) term(ctx context.Context, lead func(context.Context) error) 
 // renew returns when the right to lead has run out. Each claim extends that from
 // the moment before it was sent, which is before any other replica can have seen it.
 func (c *contender) renew(ctx context.Context, until time.Time) {
-	for pause(ctx, min(c.RetryPeriod, time.Until(until))) && time.Now().Before(until) {
-		sent := time.Now()
+	sent := until.Add(-c.RenewDeadline)
+	for pause(ctx, min(c.RetryPeriod-time.Since(sent), time.Until(until))) && time.Now().Before(until) {
+		sent = time.Now()
 		switch err := c.claim(ctx, until); {
 		case err == nil:
 			until = sent.Add(c.RenewDeadline)

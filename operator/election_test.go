@@ -45,12 +45,15 @@ type replica struct {
 
 	ballot *ballot
 	cut    atomic.Bool
-	stop   context.CancelFunc
+	// lag is how long each call takes.
+	lag  atomic.Int64
+	stop context.CancelFunc
 }
 
 func (r *replica) Leases(string) coordinationclient.LeaseInterface { return r }
 
 func (r *replica) reach(ctx context.Context) error {
+	pause(ctx, time.Duration(r.lag.Load()))
 	for r.cut.Load() && pause(ctx, 100*time.Millisecond) {
 	}
 	return ctx.Err()
@@ -158,6 +161,17 @@ func TestLeaderThatIsCutOffStopsBeforeAnotherStarts(t *testing.T) {
 		first.cut.Store(false)
 		for range 600 {
 			b.requireLeader(100*time.Millisecond, "second")
+		}
+	})
+}
+
+func TestLeaderOutlastsASlowAPIServer(t *testing.T) {
+	inElection(t, func(_ *testing.T, b *ballot) {
+		first := b.contend("first", usualElection)
+		b.requireLeader(5*time.Second, "first")
+		first.lag.Store(int64(4 * time.Second))
+		for range 600 {
+			b.requireLeader(100*time.Millisecond, "first")
 		}
 	})
 }

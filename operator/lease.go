@@ -30,10 +30,15 @@ type lease struct {
 	// A holder is silent since its record last changed by this replica's clock, so clocks need not agree.
 	seen   coordinationv1.LeaseSpec
 	seenAt time.Time
+	// written is this replica's last write, with which a renewal needs no read.
+	written *coordinationv1.Lease
 }
 
 // claim takes or renews the lease. Of two replicas that try at once, the API server refuses one.
 func (l *lease) claim(ctx context.Context) error {
+	if l.written != nil && l.update(ctx, l.written) == nil {
+		return nil
+	}
 	current, err := l.api.Get(ctx, leaseName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		current = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName}}
@@ -50,8 +55,14 @@ func (l *lease) claim(ctx context.Context) error {
 	if holder := ptr.Deref(current.Spec.HolderIdentity, ""); holder != "" && holder != l.identity && time.Since(l.seenAt) < lasts {
 		return errLeaseHeld
 	}
+	return l.update(ctx, current)
+}
+
+func (l *lease) update(ctx context.Context, current *coordinationv1.Lease) (err error) {
 	l.sign(&current.Spec)
-	_, err = l.api.Update(ctx, current, metav1.UpdateOptions{})
+	if l.written, err = l.api.Update(ctx, current, metav1.UpdateOptions{}); err != nil {
+		l.written = nil
+	}
 	return err
 }
 
@@ -70,6 +81,7 @@ func (l *lease) holds(spec *coordinationv1.LeaseSpec) bool {
 
 // release spares the next leader the wait. If it fails, the lease runs out by itself.
 func (l *lease) release(ctx context.Context) {
+	l.written = nil
 	if current, err := l.api.Get(ctx, leaseName, metav1.GetOptions{}); err == nil && l.holds(&current.Spec) {
 		current.Spec.HolderIdentity = new("")
 		_, _ = l.api.Update(ctx, current, metav1.UpdateOptions{})

@@ -59,7 +59,7 @@ type operatorPortFlags struct {
 type electionFlags struct {
 	LeaderElect   bool          `env:"ROUSE_LEADER_ELECT" default:"true" negatable:"" help:"Elect a leader. Turn it off only with a single replica."`
 	LeaseDuration time.Duration `env:"KEDA_HTTP_OPERATOR_LEADER_ELECTION_LEASE_DURATION" default:"15s" help:"How long the others wait for a silent leader."`
-	RenewDeadline time.Duration `env:"KEDA_HTTP_OPERATOR_LEADER_ELECTION_RENEW_DEADLINE" default:"10s" help:"How long the leader tries to renew its lease before it steps down."`
+	RenewDeadline time.Duration `env:"KEDA_HTTP_OPERATOR_LEADER_ELECTION_RENEW_DEADLINE" default:"10s" help:"How long after its last renewal the leader steps down."`
 	RetryPeriod   time.Duration `env:"KEDA_HTTP_OPERATOR_LEADER_ELECTION_RETRY_PERIOD" default:"2s" help:"Time between tries to take or renew the lease."`
 }
 
@@ -74,8 +74,8 @@ func (c *operatorCommand) Validate() error {
 		return errors.New("set --external-scaler-service or KEDA_HTTP_OPERATOR_EXTERNAL_SCALER_SERVICE")
 	case e.RetryPeriod <= 0:
 		return errors.New("--retry-period must be more than 0")
-	case e.RenewDeadline <= e.RetryPeriod:
-		return errors.New("--renew-deadline must be more than --retry-period")
+	case e.RenewDeadline <= e.RetryPeriod*6/5:
+		return errors.New("--renew-deadline must be more than 1.2 times --retry-period")
 	case e.LeaseDuration <= e.RenewDeadline:
 		return errors.New("--lease-duration must be more than --renew-deadline")
 	case c.Peers.TargetAdminPort == 0:
