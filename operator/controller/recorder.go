@@ -3,11 +3,13 @@ package controller
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,16 +20,18 @@ import (
 	"rouse.example/rouse/internal/kube"
 )
 
+const component = "rouse-operator"
+
 // These limits are those of client-go's recorder, which cannot be imported for the reason that package kube gives.
 const (
 	eventBacklog  = 1000
 	eventBurst    = 25
 	eventInterval = 5 * time.Minute
 	eventSeries   = 512
-	eventTimeout  = 10 * time.Second
+	eventTimeout  = 2 * time.Minute
 )
 
-// recorder writes events in the background. It drops those that it cannot write, since the status says the same.
+// recorder writes events in the background. It drops those past its limits, and those that the server refuses.
 type recorder struct {
 	client  *kube.Client
 	log     *slog.Logger
@@ -48,10 +52,12 @@ func newRecorder(client *kube.Client, log *slog.Logger) *recorder {
 
 func (r *recorder) record(about *corev1.ObjectReference, eventType, reason, message string) {
 	now := metav1.Now()
+	name := strings.TrimRight(about.Name[:min(len(about.Name), 200)], ".-") + "." + strings.ToLower(rand.Text())
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, Name: strings.ToLower(rand.Text())},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, Name: name},
 		InvolvedObject: *about, Type: eventType, Reason: reason, Message: message,
-		Source: corev1.EventSource{Component: "rouse-operator"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Source: corev1.EventSource{Component: component}, ReportingController: component,
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 	select {
 	case r.backlog <- event:
@@ -90,6 +96,17 @@ func (r *recorder) write(ctx context.Context, event *corev1.Event) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := r.send(ctx, s, event, repeated)
+		if _, refused := errors.AsType[*apierrors.StatusError](err); refused {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	})
+	return err
+}
+
+func (r *recorder) send(ctx context.Context, s *series, event *corev1.Event, repeated bool) error {
 	events := r.client.Events(event.Namespace)
 	if repeated {
 		patch := fmt.Appendf(nil, `{"count": %d, "lastTimestamp": %q}`, s.last.Count, event.LastTimestamp.UTC().Format(time.RFC3339))

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"io"
 	"log/slog"
 	"testing"
 	"testing/synctest"
@@ -9,7 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 
 	"rouse.example/rouse/internal/kube/kubetest"
 )
@@ -34,7 +37,13 @@ func TestRepeatedEventsAreCountedAndLimitedByReason(t *testing.T) {
 			return counts
 		}
 		require.Equal(t, map[string]int32{"awake": eventBurst}, record(100, "Awake", "awake"))
+		away := true
+		api.PrependReactor("create", "events", func(clienttesting.Action) (bool, runtime.Object, error) {
+			defer func() { away = false }()
+			return away, nil, io.EOF
+		})
 		record(1, "ImagePull", "one image")
+		time.Sleep(time.Second)
 		require.Equal(t, map[string]int32{"awake": eventBurst, "one image": 1, "another": 1}, record(1, "ImagePull", "another"))
 
 		time.Sleep(2 * eventInterval)
