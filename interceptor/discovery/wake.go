@@ -120,7 +120,8 @@ func (d *directory) startWake(e *entry, selector string) {
 	w := &wake{selector: selector, stop: stop, pods: map[string]*candidate{}}
 	e.wake = w
 	d.wakes++
-	pods := &mirror.Mirror[*corev1.Pod, pod]{Compact: readPod, Apply: func(changes []mirror.Change[pod]) {
+	// A stale list could show the last wake's pod as ready, at an address that another has taken since.
+	pods := &mirror.Mirror[*corev1.Pod, pod]{Current: true, Compact: readPod, Apply: func(changes []mirror.Change[pod]) {
 		d.update(ctx, e, func() {
 			for _, c := range changes {
 				w.set(c.Before, c.After)

@@ -24,9 +24,12 @@ const (
 // listPage returns one page of compacted objects, for servers that cannot stream
 // a list. It waits for a resource that is missing, which meanwhile mirrors as empty.
 //
-// The options are the reflector's, so the server's cache answers, in one page. A first list
-// may lag as a watch may, and the watch makes up for it; no later list goes back in time.
+// Unless the mirror is Current, the options are the reflector's, so the server's cache answers, in one page.
+// A first list may lag as a watch may, and the watch makes up for it; no later list goes back in time.
 func (m *Mirror[O, V]) listPage(ctx context.Context, source cache.ListerWithContext, example O, options metav1.ListOptions, log *slog.Logger) (runtime.Object, error) {
+	if m.Current {
+		options.ResourceVersion, options.ResourceVersionMatch = "", ""
+	}
 	arrived := &compactor[O, V]{mirror: m, example: example}
 	ctx = withCollector(ctx, arrived)
 	page, err := source.ListWithContext(ctx, options)

@@ -32,6 +32,8 @@ type Mirror[O Object, V any] struct {
 	// Apply is told of each change, in order.
 	// All changes of one list come in one call, so that no half of them is ever acted on.
 	Apply func([]Change[V])
+	// Current makes each list show the present, where the server's cache might lag. That is slow for many objects.
+	Current bool
 
 	values          map[types.NamespacedName]*V
 	synced, missing atomic.Bool

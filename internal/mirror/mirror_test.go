@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 )
 
 func TestMain(m *testing.M) {
@@ -116,6 +117,14 @@ func TestListsFromTheCacheAndNeverGoesBack(t *testing.T) {
 		require.Len(t, values(), 700)
 		require.Equal(t, []string{"0", "1"}, s.versions)
 	})
+}
+
+func TestCurrentMirrorNeverListsFromTheCache(t *testing.T) {
+	s := &server{count: 1}
+	m := &Mirror[*corev1.ConfigMap, string]{Compact: valueOf, Current: true}
+	_, err := m.listPage(t.Context(), cache.ToListerWithContext(Select(s, "")), &corev1.ConfigMap{}, metav1.ListOptions{ResourceVersion: "0"}, nil)
+	require.NoError(t, err)
+	require.Equal(t, []string{""}, s.versions)
 }
 
 func TestJoinsThePagesOfAServerWithoutCache(t *testing.T) {
