@@ -134,7 +134,7 @@ func TestClientThatStopsSendingIsDropped(t *testing.T) {
 				client, backend, got := r.exchange(text)
 				_, _, err := backend.tryBody(got)
 				require.Error(t, err)
-				require.NotContains(t, client.rest(), "200 OK")
+				require.Contains(t, client.rest(), "408 Request Timeout")
 			}, quickToStall)
 		})
 	}

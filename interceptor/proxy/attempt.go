@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
-	"rouse.example/rouse/interceptor/http1"
 )
 
 var (
@@ -102,13 +101,13 @@ func (a *attempt) result(outcome admit.Outcome, err error) admit.Result {
 	switch {
 	case outcome == admit.Completed:
 		a.response.complete = true
+	case a.client.loan != nil && a.client.loan.BodyFault() != nil && a.response.status == 0:
+		// The upload may have been stopped before it saw the error.
+		outcome, err = admit.BadRequest, a.client.loan.BodyFault()
 	case timedOut && outcome == admit.CutShort:
 		err = errRequestTimeout
 	case timedOut:
 		outcome, err = admit.TimedOut, errors.Join(cause, err)
-	case a.client.loan != nil && a.client.loan.Broken() && a.response.status == 0:
-		// The upload may have been stopped before it saw the error.
-		outcome, err = admit.BadRequest, http1.ErrFraming
 	case a.body.malformed() && a.response.status == 0 && (a.client.loan != nil || !a.hungUp()):
 		outcome, err = admit.BadRequest, a.body.err
 	case cause != nil || a.response.err != nil:

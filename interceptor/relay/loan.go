@@ -28,7 +28,7 @@ type Loan struct {
 	standIns chan *standIn
 	// handled says that the request has reached the handler. A write before that is net/http's own refusal.
 	handled, refused atomic.Bool
-	broken           atomic.Bool
+	fault            atomic.Pointer[error]
 
 	reading    sync.Mutex
 	unreadHead []byte
@@ -79,8 +79,14 @@ func (l *Loan) TLS() bool { return l.conn.TLS() != nil }
 // HungUp reports whether the client has left, even behind a body that is still unread.
 func (l *Loan) HungUp() bool { return l.conn.HungUp() }
 
-// Broken reports whether Read has failed at a broken chunk. net/http takes that for the client's departure.
-func (l *Loan) Broken() bool { return l.broken.Load() }
+// BodyFault returns the error with which Read failed at a broken chunk or a stall,
+// if it did. net/http takes either for the client's departure.
+func (l *Loan) BodyFault() error {
+	if fault := l.fault.Load(); fault != nil {
+		return *fault
+	}
+	return nil
+}
 
 // Abort resets the connection, so that even a client that reads to the end sees an error.
 func (l *Loan) Abort() { _ = l.conn.Reset() }
@@ -108,7 +114,12 @@ func (l *Loan) Read(p []byte) (int, error) {
 
 func (l *Loan) readBody(p []byte) (int, error) {
 	if len(l.conn.Buffered()) == 0 {
+		began := time.Now()
 		if err := l.conn.Within(l.stallTimeout, l.conn.Fill); err != nil {
+			// An earlier timeout is net/http ending the read.
+			if socket.IsTimeout(err) && time.Since(began) >= l.stallTimeout {
+				l.fault.Store(new(err))
+			}
 			return 0, err
 		}
 	}
@@ -117,7 +128,9 @@ func (l *Loan) readBody(p []byte) (int, error) {
 	if n > 0 {
 		return n, nil // a broken body stays broken, so the error comes again
 	}
-	l.broken.Store(err != nil)
+	if err != nil {
+		l.fault.Store(new(err))
+	}
 	return 0, err
 }
 

@@ -112,7 +112,8 @@ func (s *Server) Drain() {
 }
 
 // Shutdown drains, stops accepting, and waits until every HTTP/1 connection has
-// ended. An idle one gets a moment for a request that is already on its way.
+// ended. An idle one gets a moment for a request that is already on its way,
+// unless the kernel still holds it back, which ends a second after Drain.
 // If ctx ends first, the remaining connections are reset.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.Drain()
