@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"rouse.example/rouse/interceptor/gate"
@@ -21,11 +22,12 @@ const grace = 3 * time.Second
 
 // directory joins what is known of each Service, and publishes the backends of the ports that routes name.
 type directory struct {
-	watches *watches
-	config  Config
-	gates   Gates
-	clients clients
-	named   map[route.ServicePort]struct{}
+	watches   *watches
+	config    Config
+	gates     Gates
+	clients   clients
+	named     map[route.ServicePort]struct{}
+	watchPace *rate.Limiter
 
 	mu      sync.Mutex
 	entries map[types.NamespacedName]*entry
@@ -55,7 +57,7 @@ type publishedPort struct {
 func newDirectory(w *watches, config Config, gates Gates, clients clients) *directory {
 	d := &directory{
 		watches: w, config: config, gates: gates, clients: clients,
-		entries: map[types.NamespacedName]*entry{},
+		entries: map[types.NamespacedName]*entry{}, watchPace: rate.NewLimiter(watchesPerSecond, watchBurst),
 	}
 	waiters := newWaiters()
 	gates.OnWaiting(waiters.announce)

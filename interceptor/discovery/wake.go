@@ -17,6 +17,10 @@ import (
 // server. Further Services wait for the kubelet.
 const maxWakes = 500
 
+// Many wakes at once open their watches at this pace, which is well ahead of
+// KEDA's. All at once, they would take the CPU that the wakes themselves need.
+const watchesPerSecond, watchBurst = 50, 5
+
 // wake admits a Service's pods ahead of its EndpointSlices. It lasts while
 // requests wait, and until the slices list every pod that it has admitted.
 //
@@ -129,7 +133,11 @@ func (d *directory) startWake(e *entry, selector string) {
 		})
 	}}
 	source := mirror.Select(d.clients.Pods(e.name.Namespace), selector)
-	d.watches.tasks.Go(func() { pods.Run(ctx, source, &corev1.Pod{}, d.watches.log) })
+	d.watches.tasks.Go(func() {
+		if d.watchPace.Wait(ctx) == nil {
+			pods.Run(ctx, source, &corev1.Pod{}, d.watches.log)
+		}
+	})
 }
 
 func (d *directory) endWake(e *entry) {
