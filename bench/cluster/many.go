@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"sync"
 	"time"
 
@@ -69,6 +70,9 @@ func (b *bench) manyWakes(n int) {
 	}
 	running.Wait()
 
+	metrics, err := b.PodGet(b.Pods(harness.InterceptorPods)[0].Name, 2223, "metrics")
+	require.NoError(b.T, err)
+
 	var t table
 	defer t.print(fmt.Sprintf("%d wakes at once", n))
 	for _, w := range wakes {
@@ -85,7 +89,21 @@ func (b *bench) manyWakes(n int) {
 		t.add("  cluster: then until the pod's port answers", pod.answered.Sub(woken))
 		t.add("  cluster: then until an EndpointSlice lists it", reachable.Sub(pod.answered))
 		t.add("  rouse: then until the client has its answer", lag(reachable, w.answered))
+		// The last stage includes the app's own time, on a node that is starting many pods. The wake began before its push.
+		if took, known := lastWake(metrics, w.name); known {
+			t.add("    of which until rouse has the pod, at most", min(lag(reachable, w.pushed.Add(took)), lag(reachable, w.answered)))
+		}
 		t.add("rouse adds", w.pushed.Sub(w.sent)+lag(reachable, w.answered))
 		t.add("rouse adds, with the wait for the slice", w.pushed.Sub(w.sent)+lag(pod.answered, w.answered))
 	}
+}
+
+// lastWake returns how long an interceptor says that it waited for a route's pod.
+func lastWake(metrics, route string) (took time.Duration, known bool) {
+	sample := regexp.MustCompile(`(?m)^interceptor_last_wake_seconds\{.*route_name="` + route + `".*\} (\S+)$`).FindStringSubmatch(metrics)
+	if sample == nil {
+		return 0, false
+	}
+	took, err := time.ParseDuration(sample[1] + "s")
+	return took, err == nil
 }
