@@ -83,6 +83,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 			MaxReceiveBufferPerConnection: (maxStreams + 1) * requestWindow,
 		},
 	}
+	liftFieldCount(f.server)
 	f.server.Protocols.SetHTTP1(true)
 	// HTTP/2 under TLS too: net/http sees only the batching connection on top.
 	f.server.Protocols.SetUnencryptedHTTP2(true)
