@@ -3,28 +3,69 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"rouse.example/rouse/e2e/harness"
 )
 
-// scalingOutage holds that warm traffic is untouched by an outage, that nothing sleeps or wakes
-// wrongly, and that a held request wakes its app afterwards. busySpec is for the warm app's route.
-func scalingOutage(t *testing.T, env *harness.Env, rouse *harness.Rouse, busySpec string, begin func() (end func())) {
+// outlastCooldown waits until an outage is older than a busy app's cooldown, and the
+// app is still recorded as active. Meanwhile it asks KEDA for the app's metric, as the
+// HPA does but more often: KEDA takes a failed poll for an idle one if such a call fails beside it.
+func outlastCooldown(env *harness.Env, name string, cooldown time.Duration, replicas *harness.History) {
+	env.T.Helper()
+	past := time.Now().Add(cooldown)
+	metric := env.Field("ScaledObject", name, ".status.externalMetricNames[0]")
+	ctx, stop := context.WithCancel(env.T.Context())
+	defer stop()
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		env.Clientset.RESTClient().Get().AbsPath("/apis/external.metrics.k8s.io/v1beta1/namespaces", env.Namespace, metric).
+			Param("labelSelector", "scaledobject.keda.sh/name="+name).Do(ctx)
+	}, 20*time.Millisecond)
+
+	env.Eventually("the last activity of "+name+" to be renewed", func() error {
+		require.Equal(env.T, []int{0, 1}, replicas.Values(), "a wrong sleep")
+		recorded, err := time.Parse(time.RFC3339, env.Field("ScaledObject", name, ".status.lastActiveTime"))
+		if err == nil && recorded.Before(past) {
+			return fmt.Errorf("it is %v", recorded)
+		}
+		return err
+	})
+}
+
+// outage keeps KEDA from hearing the demand.
+type outage struct {
+	begin func() (end func())
+	// cooldown is that of the app which is busy meanwhile. The outage lasts longer.
+	cooldown time.Duration
+	// rescued says that the operator wakes an app before the end, in KEDA's place.
+	rescued bool
+}
+
+// scalingOutage holds that warm traffic is untouched by an outage, that nothing
+// sleeps or wakes wrongly, and that a held request wakes its app.
+func scalingOutage(t *testing.T, env *harness.Env, rouse *harness.Rouse, o outage) {
 	t.Helper()
-	busy, woken, unused := scalingSleeper(env, "busy", busySpec), scalingSleeper(env, "woken", ""), scalingSleeper(env, "unused", "")
+	busy, woken, unused := scalingSleeper(env, "busy", fmt.Sprint("scaledownPeriod: ", o.cooldown.Seconds())), scalingSleeper(env, "woken", ""), scalingSleeper(env, "unused", "")
 	rouse.WaitOK("busy.test", "/")
 	deliveries := env.CountDeliveries("busy")
 	traffic := rouse.Send(harness.Load{Host: "busy.test", Posts: true, Pause: 100 * time.Millisecond})
 
-	end := begin()
+	end := o.begin()
 	held := rouse.GetLater("woken.test", "/")
-	env.WaitAnswers(traffic, 60)
-	require.Equal(t, []int{0}, woken.Values(), "the outage must be real")
+	outlastCooldown(env, "busy", o.cooldown, busy)
+	if o.rescued {
+		env.WaitReplicas("woken", 1)
+		require.Contains(t, env.Logs(harness.OperatorPods), "since KEDA has not", "the outage must be real")
+	} else {
+		require.Equal(t, []int{0}, woken.Values(), "the outage must be real")
+	}
 	end()
 
 	require.NoError(t, (<-held).Check())
@@ -40,9 +81,8 @@ func scalingOutage(t *testing.T, env *harness.Env, rouse *harness.Rouse, busySpe
 func TestOperatorAwayLosesNothing(t *testing.T) {
 	env := harness.New(t)
 	rouse := env.Install()
-	// The cooldown outlasts the outage. Past it, KEDA 2.21 may stop the app by itself: it
-	// takes a poll for idle if another failed call has just dropped its cache of scalers.
-	scalingOutage(t, env, rouse, "scaledownPeriod: 90", func() func() {
+	// KEDA judges a poll by what it read before, and may wait 20 s for a connection: the cooldown is over twice that.
+	scalingOutage(t, env, rouse, outage{cooldown: 50 * time.Second, begin: func() func() {
 		env.Patch("Deployment", harness.Operator, "spec: {replicas: 0}")
 		env.WaitAsleep(harness.Operator)
 
@@ -53,7 +93,8 @@ func TestOperatorAwayLosesNothing(t *testing.T) {
     {type: cron, metadata: {timezone: UTC, start: "0 0 29 2 *", end: "1 0 29 2 *", desiredReplicas: "1"}},
     {type: external-push, metadata: {scalerAddress: "` + rouse.ScalerAddress + `", interceptorRoute: early}}]}}`)
 		return func() { env.Patch("Deployment", harness.Operator, "spec: {replicas: 1}") }
-	})
+	}})
+	env.Route("busy", "")
 	env.Apply(scalingRoute("early", "concurrency: {targetValue: 10}"))
 	assert.True(t, rouse.WaitOK("early.test", "/").Cold)
 	env.WaitAsleep("busy")
@@ -61,5 +102,34 @@ func TestOperatorAwayLosesNothing(t *testing.T) {
 
 func TestKEDAAwayLosesNothing(t *testing.T) {
 	env := harness.Serial(t)
-	scalingOutage(t, env, env.Install(), "", env.StopKEDA)
+	// Without surge, only KEDA can wake the app.
+	scalingOutage(t, env, env.Install("operator.surge=false"), outage{cooldown: 5 * time.Second, begin: env.StopKEDA})
+}
+
+func TestOperatorOutOfKEDAsReachLosesNothing(t *testing.T) {
+	env := harness.New(t)
+	scalingOutage(t, env, env.Install(), outage{cooldown: 15 * time.Second, rescued: true, begin: func() func() {
+		address := env.Pods(harness.OperatorPods)[0].Status.PodIP
+		calls := env.Firewall("-d", address, "-p", "tcp", "--dport", "9090", "-j", "REJECT", "--reject-with", "tcp-reset")
+		pushes := env.Firewall("-s", address, "-p", "tcp", "--sport", "9090", "-j", "DROP")
+		return func() {
+			calls()
+			pushes()
+		}
+	}})
+}
+
+// Nobody is told that the operator's connections have ended, so KEDA's calls hang even after its successor has come.
+func TestOperatorsNodeDyingLosesNothing(t *testing.T) {
+	env := harness.Serial(t)
+	scalingOutage(t, env, env.Install(), outage{cooldown: 20 * time.Second, begin: func() func() {
+		address := env.Pods(harness.OperatorPods)[0].Status.PodIP
+		env.Firewall("-d", address, "-j", "DROP")
+		env.Firewall("-s", address, "-j", "DROP")
+		env.Patch("Deployment", harness.Operator, "spec: {replicas: 0}")
+		env.WaitAsleep(harness.Operator)
+		return func() { env.Patch("Deployment", harness.Operator, "spec: {replicas: 1}") }
+	}})
+	restart := env.StopKEDA() // Later tests need the workers that hang.
+	restart()
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/internal/demand"
 )
 
 // listeners are the engine's ports. Those that are turned off are nil.
@@ -22,7 +23,7 @@ type listeners struct {
 func (l *listeners) open(config Config) error {
 	l.proxy = openPort(l, socket.Listen, "proxy", config.ProxyAddress)
 	l.tls = openPort(l, socket.Listen, "TLS", config.TLSAddress)
-	l.admin = openPort(l, listenTCP, "admin", config.AdminAddress)
+	l.admin = openPort(l, listenAdmin, "admin", config.AdminAddress)
 	if !config.NoMetrics {
 		l.metrics = openPort(l, listenTCP, "metrics", config.MetricsAddress)
 	}
@@ -48,6 +49,11 @@ func openPort[L io.Closer](l *listeners, listen func(context.Context, string) (L
 
 func listenTCP(ctx context.Context, address string) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)
+}
+
+// listenAdmin ends the stream of an operator whose node has died, which would seem to follow for 15 minutes.
+func listenAdmin(ctx context.Context, address string) (net.Listener, error) {
+	return socket.ListenImpatiently(ctx, address, demand.DeliveryLimit)
 }
 
 func (l *listeners) close() {

@@ -59,6 +59,7 @@ type operator struct {
 	client     *kube.Client
 	scales     kube.Scales
 	index      *index.Index
+	ledger     *scaling.Ledger
 	scaler     *scaler.Scaler
 	surge      *surge.Surge
 	controller *controller.Controller
@@ -133,8 +134,8 @@ func newOperator(cluster *rest.Config, config Config, instruments instruments, l
 	if err != nil {
 		return nil, fmt.Errorf("set up the Kubernetes client: %w", err)
 	}
-	o := &operator{Config: config, instruments: instruments, log: log, client: client, scales: kube.NewScales(client), index: index.New()}
 	ledger := scaling.NewLedger(time.Now())
+	o := &operator{Config: config, instruments: instruments, log: log, client: client, scales: kube.NewScales(client), index: index.New(), ledger: ledger}
 	o.scaler = scaler.New(ledger, o.index, scaler.Options{
 		Surge: o.Surge, Scales: o.scales, Registerer: o.metrics, ServerOptions: o.grpcOptions,
 	}, log)
@@ -167,14 +168,4 @@ func newOperator(cluster *rest.Config, config Config, instruments instruments, l
 		Log:                log,
 	})
 	return o, nil
-}
-
-// lead does the work of the leader until ctx ends.
-func (o *operator) lead(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	if o.surge != nil {
-		group.Go(func() error { return o.surge.Run(ctx) })
-	}
-	o.controller.Run(ctx)
-	return group.Wait()
 }

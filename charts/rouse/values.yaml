@@ -34,7 +34,7 @@ allowExternalNames: false
 operator:
   # Confine both Deployments to this namespace, with Roles only. Empty means all namespaces.
   watchNamespace: ""
-  # Raise replicas ahead of the HPA in a burst. Off also drops the right to write `/scale`.
+  # Raise replicas ahead of the HPA in a burst, and wake workloads that KEDA has missed. Off also drops the right to write `/scale`.
   surge: true
 
 interceptor:

@@ -69,7 +69,7 @@ func (c *interceptorCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	source, err := discovery.New(cluster, c.Cluster.config(), engine.Admitter, engine.Gates, log)
+	source, err := discovery.New(cluster, c.Cluster.config(), engine.Admitter, engine.Gates, engine.Meters, log)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type operatorClusterFlags struct {
 	Kubeconfig         string `placeholder:"FILE" predictor:"file" help:"Cluster to manage. If unset: as kubectl would choose, or else the pod's own."`
 	Namespace          string `env:"KEDA_HTTP_OPERATOR_NAMESPACE" placeholder:"NAME" help:"The operator's own namespace, for its Service and lease; the interceptors' if unset."`
 	WatchNamespace     string `env:"KEDA_HTTP_OPERATOR_WATCH_NAMESPACE" placeholder:"NAME" help:"The only namespace to manage; all of them if unset."`
-	Surge              bool   `env:"ROUSE_SURGE" default:"true" negatable:"" help:"Raise replicas in one step when a burst lasts, ahead of the HPA."`
+	Surge              bool   `env:"ROUSE_SURGE" default:"true" negatable:"" help:"Raise replicas in one step when a burst lasts, ahead of the HPA, and wake workloads that KEDA has missed."`
 	ShareHosts         bool   `env:"ROUSE_SHARE_HOSTS" help:"Set it as on the interceptors, so that status tells what they do."`
 	AllowExternalNames bool   `env:"ROUSE_ALLOW_EXTERNAL_NAMES" help:"Set it as on the interceptors, so that status tells what they do."`
 }

@@ -36,6 +36,8 @@ import (
 	"rouse.example/rouse/api/v1beta1"
 	"rouse.example/rouse/interceptor/gate"
 	"rouse.example/rouse/interceptor/readiness"
+	"rouse.example/rouse/internal/demand"
+	"rouse.example/rouse/internal/keda"
 	"rouse.example/rouse/internal/kube/kubetest"
 	"rouse.example/rouse/internal/route"
 )
@@ -55,6 +57,7 @@ type cluster struct {
 	source  *Source
 	objects clienttesting.ObjectTracker
 	routes  *dynamicfake.FakeDynamicClient
+	meters  *demand.Meters
 
 	mu           sync.Mutex
 	away         map[string]bool // resources that cannot be listed or watched
@@ -74,9 +77,10 @@ func inCluster(t *testing.T, config Config, test func(*testing.T, *cluster)) {
 	featuretesting.SetFeatureDuringTest(t, features.WatchListClient, false) // the fakes cannot stream lists
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{
-			t: t, objects: clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
+			t: t, meters: demand.NewMeters(), objects: clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
 			routes: dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{
 				v1alpha1.HTTPScaledObjectResource: "HTTPScaledObjectList", v1beta1.InterceptorRouteResource: "InterceptorRouteList",
+				keda.ScaledObjects: "ScaledObjectList",
 			}),
 			away: map[string]bool{}, watches: map[string][]*watch.RaceFreeFakeWatcher{},
 			bodies: map[string]map[string]string{}, gates: map[route.ServicePort]gate.Service{}, probes: map[context.Context]func(bool){},
@@ -85,7 +89,7 @@ func inCluster(t *testing.T, config Config, test func(*testing.T, *cluster)) {
 		typed.AddReactor("*", "*", clienttesting.ObjectReaction(c.objects))
 		c.intercept(&typed.Fake, c.objects)
 		c.intercept(&c.routes.Fake, c.routes.Tracker())
-		c.source = &Source{config: config, admitter: c, gates: c, log: slog.New(slog.DiscardHandler), clients: clients{
+		c.source = &Source{config: config, admitter: c, gates: c, meters: c.meters, log: slog.New(slog.DiscardHandler), clients: clients{
 			Client: kubetest.Client(typed, c.routes),
 			probe:  c.probe,
 			lookupHost: func(context.Context, string) ([]string, error) {
@@ -263,9 +267,9 @@ func (c *cluster) report(ready bool) int {
 	return len(reports)
 }
 
-func (c *cluster) podWatches() (open int) {
+func (c *cluster) openWatches(resource string) (open int) {
 	defer c.lock()()
-	for _, w := range c.watches["pods"] {
+	for _, w := range c.watches[resource] {
 		if !w.IsStopped() {
 			open++
 		}

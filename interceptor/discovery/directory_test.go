@@ -130,7 +130,7 @@ func TestServiceAddressMode(t *testing.T) {
 		got, _ := c.gate(web)
 		assert.Equal(t, gate.Service{Address: "198.51.100.1:80", Backends: []gate.Backend{{Address: "192.0.2.1:8080", Pod: "a", H2C: true}}}, got)
 		c.setWaiting(true)
-		assert.Zero(t, c.podWatches())
+		assert.Zero(t, c.openWatches("pods"))
 
 		service.Spec.ClusterIP = corev1.ClusterIPNone
 		c.apply(service)

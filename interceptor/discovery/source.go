@@ -1,6 +1,7 @@
 // Package discovery feeds the data plane from a cluster: it turns routes into a
 // table, and Services, EndpointSlices and starting pods into backends. It is the
-// interceptor's only Kubernetes client, and it only reads.
+// interceptor's only Kubernetes client, and writes only to stand in for operators
+// that are away.
 //
 // Routes and backends take separate ways, so that rebuilding a large table
 // delays no wake, and a change of pods costs the same with any number of routes.
@@ -65,8 +66,10 @@ type Source struct {
 	clients  clients
 	admitter Admitter
 	gates    Gates
+	meters   Meters
 	log      *slog.Logger
-	ready    atomic.Bool
+	// table is nil until the Source is ready.
+	table atomic.Pointer[route.Table]
 }
 
 // clients are the ways out of the process.
@@ -78,12 +81,12 @@ type clients struct {
 }
 
 // New returns a Source that has not contacted the cluster yet.
-func New(cluster *rest.Config, config Config, admitter Admitter, gates Gates, log *slog.Logger) (*Source, error) {
+func New(cluster *rest.Config, config Config, admitter Admitter, gates Gates, meters Meters, log *slog.Logger) (*Source, error) {
 	c, err := connect(cluster)
 	if err != nil {
 		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
 	}
-	return &Source{config: config, clients: c, admitter: admitter, gates: gates, log: log}, nil
+	return &Source{config: config, clients: c, admitter: admitter, gates: gates, meters: meters, log: log}, nil
 }
 
 func connect(cluster *rest.Config) (c clients, err error) {
@@ -95,7 +98,7 @@ func connect(cluster *rest.Config) (c clients, err error) {
 }
 
 // Ready reports whether everything has been listed and acted on. It stays true while the API server is away.
-func (s *Source) Ready() bool { return s.ready.Load() }
+func (s *Source) Ready() bool { return s.table.Load() != nil }
 
 // Run watches the cluster until ctx ends.
 func (s *Source) Run(ctx context.Context) error {
@@ -127,6 +130,7 @@ func (s *Source) Run(ctx context.Context) error {
 	if !w.awaitLists() {
 		return nil
 	}
+	w.tasks.Go(func() { s.standIn(ctx) })
 	s.publishTables(ctx, routes, services)
 	return nil
 }
@@ -143,7 +147,7 @@ func (s *Source) publishTables(ctx context.Context, routes *routeSet, services *
 		table, ports := routes.compile()
 		services.name(ports) // first, so that a new route's first request finds its backends
 		s.admitter.SetTable(table)
-		s.ready.Store(true)
+		s.table.Store(table)
 		// A lone change waits for nothing, and a stream of them leaves the core to requests half of the time.
 		time.Sleep(time.Since(began))
 	}

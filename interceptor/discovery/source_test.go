@@ -120,7 +120,7 @@ func TestDeletedRoutesPortLastsWhileRequestsWait(t *testing.T) {
 		pass(linger + time.Second)
 		_, kept := c.gate(web)
 		assert.False(t, kept)
-		assert.Zero(t, c.podWatches())
+		assert.Zero(t, c.openWatches("pods"))
 	})
 }
 

@@ -44,7 +44,7 @@ func waking(t *testing.T, test func(*testing.T, *cluster)) {
 	inCluster(t, direct, func(t *testing.T, c *cluster) {
 		c.apply(newRoute("web", "web", ""), newService("web"))
 		c.start()
-		require.Zero(t, c.podWatches(), "pods are watched only while requests wait")
+		require.Zero(t, c.openWatches("pods"), "pods are watched only while requests wait")
 		c.setWaiting(true)
 		test(t, c)
 	})
@@ -70,7 +70,7 @@ func TestEarlyPodIsProbedUntilTheSlicesTakeOver(t *testing.T) {
 		c.apply(newSlice("1", "web", 8080, at("a", "192.0.2.1")))
 		listed, _ := c.gate(web)
 		assert.Equal(t, admitted, listed, "the gate must know it as the same pod")
-		assert.Zero(t, c.podWatches())
+		assert.Zero(t, c.openWatches("pods"))
 	})
 }
 
@@ -120,7 +120,7 @@ func TestProbingEndsWhenNobodyWaits(t *testing.T) {
 		assert.Equal(t, 1, c.report(false))
 		pass(2 * time.Second)
 		assert.Zero(t, c.report(false))
-		assert.Zero(t, c.podWatches())
+		assert.Zero(t, c.openWatches("pods"))
 	})
 }
 
@@ -134,6 +134,6 @@ func TestPodWithAnUnroutableAddressIsNeverProbed(t *testing.T) {
 func TestServiceWithoutSelectorWatchesNoPods(t *testing.T) {
 	waking(t, func(t *testing.T, c *cluster) {
 		c.apply(edited(newService("web"), func(s *corev1.Service) { s.Spec.Selector = nil }))
-		assert.Zero(t, c.podWatches())
+		assert.Zero(t, c.openWatches("pods"))
 	})
 }

@@ -19,10 +19,7 @@ type Listener struct {
 // Listen opens a listener. On Linux it yields a connection only once that has
 // sent something or is a second old, so that the first read need not wait.
 func Listen(ctx context.Context, address string) (*Listener, error) {
-	config := net.ListenConfig{Control: Tune}
-	// Go would listen with Multipath TCP, whose sockets do not take all of those options.
-	config.SetMultipathTCP(false)
-	tcp, err := config.Listen(ctx, "tcp", address)
+	tcp, err := listenWith(ctx, address, Tune)
 	if err != nil {
 		return nil, err
 	}
@@ -34,6 +31,21 @@ func Listen(ctx context.Context, address string) (*Listener, error) {
 	raw, _ := file.SyscallConn() // fails only on a nil file
 	_ = raw.Control(func(fd uintptr) { deferAccept(fd, 1) })
 	return &Listener{file: file, raw: raw, address: tcp.Addr()}, nil
+}
+
+// ListenImpatiently opens an ordinary listener whose connections are limited as by [Conn.LimitDelivery].
+func ListenImpatiently(ctx context.Context, address string, limit time.Duration) (net.Listener, error) {
+	return listenWith(ctx, address, func(_, _ string, raw syscall.RawConn) error {
+		return raw.Control(func(fd uintptr) { limitDelivery(fd, limit) })
+	})
+}
+
+// listenWith sets options that accepted connections inherit.
+func listenWith(ctx context.Context, address string, control func(_, _ string, raw syscall.RawConn) error) (net.Listener, error) {
+	config := net.ListenConfig{Control: control}
+	// Go would listen with Multipath TCP, whose sockets do not take all options.
+	config.SetMultipathTCP(false)
+	return config.Listen(ctx, "tcp", address)
 }
 
 // Accept waits, until the deadline, for a connection.

@@ -60,6 +60,26 @@ func (ms *Meters) Retain(keep func(route.Key) bool) {
 	}
 }
 
+// Followed reports whether anybody receives the reports.
+func (ms *Meters) Followed() bool {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	return len(ms.followers) > 0
+}
+
+// InUse returns the routes that have had an open request since a time.
+func (ms *Meters) InUse(since time.Time) (keys []route.Key) {
+	from := max(ms.uptime(since), 0)
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	for key, m := range ms.byKey {
+		if m.Open() > 0 || time.Duration(m.idleAt.Load()) > from {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // Close sends each follower a final report and ends its stream. Call it when
 // the last request has ended, so that operators do not take the exit for silence.
 func (ms *Meters) Close() {

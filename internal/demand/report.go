@@ -13,6 +13,8 @@ const (
 	Heartbeat = time.Second
 	// Silence is how long an interceptor may say nothing before its demand is unknown.
 	Silence = 3 * time.Second
+	// DeliveryLimit is how long a receiver may take nothing before its stream ends.
+	DeliveryLimit = 2 * Silence
 	// MaxRoutes bounds the routes that are kept for one interceptor.
 	MaxRoutes = 200_000
 )

@@ -21,8 +21,7 @@ func (ms *Meters) serveStream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
 	err := ms.Follow(r.Context(), func(report *Report) error {
-		// A receiver that has stopped reading gives up its place.
-		if err := control.SetWriteDeadline(time.Now().Add(2 * Silence)); err != nil {
+		if err := control.SetWriteDeadline(time.Now().Add(DeliveryLimit)); err != nil {
 			return err
 		}
 		if err := encoder.Encode(report); err != nil {

@@ -19,6 +19,9 @@ import (
 // Kind is the kind of KEDA's resource.
 const Kind = "ScaledObject"
 
+// TimeResolution is that of the times in a ScaledObject, which are rounded down.
+const TimeResolution = time.Second
+
 // ScaledObjects is KEDA's resource.
 var ScaledObjects = schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}
 
@@ -97,6 +100,11 @@ type Condition struct {
 
 // Paused reports whether scaling is paused in any way.
 func (s *ScaledObject) Paused() bool { return s.WakePausedBy != "" || s.ScaleInPaused }
+
+// HeardOf reports whether the last activity that KEDA knows of covers a request at this time.
+func (s *ScaledObject) HeardOf(request time.Time) bool {
+	return !request.After(s.LastActive.Add(TimeResolution))
+}
 
 // stored mirrors the fields of KEDA's API that the view is built from.
 type stored struct {

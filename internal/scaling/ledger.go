@@ -108,6 +108,22 @@ func (l *Ledger) Total(now time.Time) Demand {
 	return d
 }
 
+// InUse returns the routes with a request since a time, and those that they depend on.
+func (l *Ledger) InUse(now, since time.Time) []route.Key {
+	l.mu.Lock()
+	defer l.unlock()
+	if l.all.lastActive(now).Before(since) {
+		return nil
+	}
+	var requested []route.Key
+	for key, a := range l.accounts {
+		if !a.lastActive(now).Before(since) {
+			requested = append(requested, key)
+		}
+	}
+	return slices.Collect(route.Reach(l.dependenciesOf, requested...))
+}
+
 func (l *Ledger) demand(now time.Time, key route.Key, a *account, def *definition) Demand {
 	var unreported float64
 	if a.open > 0 {
@@ -125,10 +141,11 @@ func (l *Ledger) demand(now time.Time, key route.Key, a *account, def *definitio
 		// The interceptors may be counting nothing for it.
 		d.Blind, d.Partial = true, true
 	}
-	l.walk(key, l.dependentsOf, func(_ route.Key, dependent *account) {
+	for key := range route.Reach(l.dependentsOf, key) {
+		dependent := l.accounts[key]
 		d.LastActive = later(d.LastActive, dependent.lastActive(now))
 		d.Starved = d.Starved || dependent.starved(now)
-	})
+	}
 	return d
 }
 
@@ -145,24 +162,6 @@ func (l *Ledger) common(now time.Time, a *account, unreported float64) Demand {
 	return d
 }
 
-// walk visits a route and every route that the edges lead to, each once.
-func (l *Ledger) walk(start route.Key, edges func(route.Key) []route.Key, visit func(route.Key, *account)) {
-	visit(start, l.accounts[start])
-	queue := slices.Clone(edges(start))
-	if len(queue) == 0 {
-		return
-	}
-	seen := map[route.Key]bool{start: true}
-	for ; len(queue) > 0; queue = queue[1:] {
-		key := queue[0]
-		if a := l.accounts[key]; a != nil && !seen[key] {
-			seen[key] = true
-			visit(key, a)
-			queue = append(queue, edges(key)...)
-		}
-	}
-}
-
 // tell queues news of a route, and what concerns them for the routes that it depends on.
 func (l *Ledger) tell(key route.Key, news News) {
 	shared := news & (Activated | Starving)
@@ -172,8 +171,10 @@ func (l *Ledger) tell(key route.Key, news News) {
 		}
 		return
 	}
-	l.walk(key, l.dependenciesOf, func(key route.Key, _ *account) {
-		l.pending = append(l.pending, notice{key, news})
+	for key := range route.Reach(l.dependenciesOf, key) {
+		if l.accounts[key] != nil {
+			l.pending = append(l.pending, notice{key, news})
+		}
 		news = shared
-	})
+	}
 }

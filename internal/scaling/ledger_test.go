@@ -387,6 +387,26 @@ func TestDependenciesWakeAtOnceAndCarryNoLoad(t *testing.T) {
 	})
 }
 
+func TestInUseNamesRequestedRoutesAndTheirDependencies(t *testing.T) {
+	onBench(t, func(b *bench) {
+		b.route("front", byConcurrency, "api")
+		b.route("api", byConcurrency)
+		b.route("admin", byConcurrency, "api")
+		meters, _ := b.interceptor("a")
+		began := time.Now()
+		require.Empty(b.t, b.ledger.InUse(time.Now(), began))
+
+		m := meters.Meter(key("front"))
+		begin(m, 1)
+		time.Sleep(time.Minute)
+		require.Equal(b.t, []route.Key{key("front"), key("api")}, b.ledger.InUse(time.Now(), time.Now()))
+		m.End(time.Now())
+		time.Sleep(time.Minute)
+		require.Equal(b.t, []route.Key{key("front"), key("api")}, b.ledger.InUse(time.Now(), began))
+		require.Empty(b.t, b.ledger.InUse(time.Now(), time.Now().Add(-59*time.Second)))
+	})
+}
+
 func TestHiddenResourceKeepsItsOwnTargets(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.ledger.SetRoute(time.Now(), &route.Route{Key: key("shop"), Kind: route.HTTPScaledObject, Scaling: byRate})

@@ -83,13 +83,8 @@ func (l *Ledger) openAccount(now time.Time, key route.Key) *account {
 func (l *Ledger) dependentsOf(key route.Key) []route.Key { return l.dependents[key] }
 
 func (l *Ledger) dependenciesOf(key route.Key) []route.Key {
-	a := l.accounts[key]
-	if a == nil || a.visible().route == nil {
-		return nil
+	if a := l.accounts[key]; a != nil {
+		return a.visible().route.Dependencies()
 	}
-	var keys []route.Key
-	for _, dependency := range a.visible().route.DependsOn {
-		keys = append(keys, route.Key{Namespace: key.Namespace, Name: dependency.Name})
-	}
-	return keys
+	return nil
 }

@@ -179,6 +179,11 @@ func (x *Index) Following(ref keda.RouteRef) []*keda.ScaledObject {
 	return following
 }
 
+// FollowingKey is Following for the routes of both kinds that have this key.
+func (x *Index) FollowingKey(key route.Key) []*keda.ScaledObject {
+	return append(x.Following(keda.RouteRef{Kind: route.InterceptorRoute, Key: key}), x.Following(keda.RouteRef{Kind: route.HTTPScaledObject, Key: key})...)
+}
+
 // Replicas returns how many replicas a ScaledObject's workload should have. For a
 // kind that is not watched, it estimates that by the endpoints behind its routes.
 func (x *Index) Replicas(so *keda.ScaledObject) (replicas int, exact bool) {

@@ -65,8 +65,7 @@ func (r *reading) missing() error {
 // or up to the cooldown if KEDA has not heard of the request. After an outage it
 // would otherwise count the cooldown from before the outage.
 func (r *reading) memory() time.Duration {
-	// KEDA's time is in whole seconds.
-	if r.demand.LastActive.After(r.object.LastActive.Add(time.Second)) {
+	if !r.object.HeardOf(r.demand.LastActive) {
 		return max(r.object.PollingInterval, r.object.Cooldown)
 	}
 	return r.object.PollingInterval

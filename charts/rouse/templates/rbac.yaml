@@ -27,6 +27,9 @@ subjects:
 - {apiGroups: [http.keda.sh], resources: [httpscaledobjects, interceptorroutes], verbs: [list, watch]}
 - {apiGroups: [""], resources: [services, configmaps], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+# Used only while no operator runs, to keep busy workloads awake.
+- {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
+- {apiGroups: [keda.sh], resources: [scaledobjects/status], verbs: [patch]}
 {{- if .Values.interceptor.earlyAdmission }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 {{- end }}
@@ -42,6 +45,7 @@ subjects:
 # Owning a ScaledObject needs this where the API server enforces owner references, as OpenShift's does.
 - {apiGroups: [http.keda.sh], resources: [httpscaledobjects/finalizers], verbs: [update]}
 - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [keda.sh], resources: [scaledobjects/status], verbs: [patch]}
 - {apiGroups: [""], resources: [services], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
