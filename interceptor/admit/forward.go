@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"rouse.example/rouse/interceptor/socket/deadline"
 	"rouse.example/rouse/internal/route"
 )
 
@@ -124,7 +125,7 @@ func (r *request) notSent(result *Result) bool {
 	r.failedDials++
 	r.dialErr, r.pod = result.Err, nil
 	pod.Unreachable()
-	if now := r.admitter.now(); passed(r.deadline(), now) || passed(r.patience(), now) {
+	if deadline.PassedAt(r.waitEnds(), r.admitter.now()) {
 		r.paced = true // so that it meets its deadline on the way to the next pod
 	}
 	return true
@@ -152,7 +153,7 @@ func (r *request) failed(result *Result) bool {
 	case NoResponse:
 		if r.attempt.Replayable && result.BodyInHand {
 			r.replayed, r.attempt.Fresh, r.waiter.Wish.Avoid = true, true, pod
-			if passed(r.patience(), r.admitter.now()) {
+			if deadline.PassedAt(r.patience(), r.admitter.now()) {
 				r.paced = false // It may wait no longer, but can still take a pod that is free.
 			}
 			return true
@@ -161,7 +162,7 @@ func (r *request) failed(result *Result) bool {
 	case BadResponse:
 		r.failAtBackend(BackendNotHTTP, result.Err)
 	case TimedOut:
-		if passed(r.deadline(), r.admitter.now()) {
+		if deadline.PassedAt(r.deadline(), r.admitter.now()) {
 			r.failAtBackend(RequestTimeout, result.Err)
 		} else {
 			r.failAtBackend(ResponseTimeout, result.Err)

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"rouse.example/rouse/interceptor/socket/deadline"
 	"rouse.example/rouse/interceptor/waitingpage"
 	"rouse.example/rouse/internal/route"
 )
@@ -19,7 +20,7 @@ const (
 func (r *request) pageDue() time.Time {
 	switch {
 	case r.polling:
-		return earlier(r.start.Add(pollSpan), earlier(r.deadline(), r.patience()))
+		return deadline.Earliest(r.start.Add(pollSpan), r.waitEnds())
 	case r.plan.route.WaitingPage && waitingpage.IsNavigation(r.head.Method, r.ex):
 		return r.start.Add(pageDelay)
 	}

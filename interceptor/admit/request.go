@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/gate"
+	"rouse.example/rouse/interceptor/socket/deadline"
 	"rouse.example/rouse/interceptor/waitingpage"
 	"rouse.example/rouse/internal/route"
 )
@@ -167,15 +168,7 @@ func (r *request) sleepingDependency() *plan {
 func (r *request) onFallback() bool { return r.to != r.plan.target }
 
 // deadline is when the request timeout ends, or zero.
-func (r *request) deadline() time.Time { return after(r.start, r.plan.requestTimeout) }
-
-// after returns the end of a limit, which is zero if there is no limit.
-func after(start time.Time, limit time.Duration) time.Time {
-	if limit <= 0 {
-		return time.Time{}
-	}
-	return start.Add(limit)
-}
+func (r *request) deadline() time.Time { return deadline.After(r.start, r.plan.requestTimeout) }
 
 // fail answers with an error.
 func (r *request) fail(reason Reason, err error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/gate"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 const (
@@ -56,17 +57,17 @@ func (r *request) takePlace() (*gate.Gate, time.Time) {
 		return nil, time.Time{}
 	}
 
-	g, until := r.to.gate, earlier(r.deadline(), r.patience())
+	g, until := r.to.gate, r.waitEnds()
 	dependency := r.sleepingDependency()
 	if dependency != nil {
 		g = dependency.target.gate
 	}
 	if r.static != nil || dependency != nil || r.onFallback() {
-		until = earlier(until, now.Add(recheckInterval))
+		until = deadline.Earliest(until, now.Add(recheckInterval))
 	}
 	if lacksPod(g) && !r.onFallback() {
 		r.record.ColdStart = ColdTimeout
-		until = earlier(until, r.pageDue())
+		until = deadline.Earliest(until, r.pageDue())
 	}
 	if r.plan.retired.Load() {
 		until = now // The edit came before the request could be told of it.
@@ -98,9 +99,9 @@ func (r *request) answerWithoutWaiting(now time.Time) bool {
 	case waking && !r.onFallback() && r.showsPlaceholder():
 		r.miss()
 		r.respond(r.plan.route.Placeholder, Placeholder)
-	case waking && !r.onFallback() && passed(r.pageDue(), now):
+	case waking && !r.onFallback() && deadline.PassedAt(r.pageDue(), now):
 		r.showWaitingPage(wake)
-	case passed(r.deadline(), now), passed(r.patience(), now):
+	case deadline.PassedAt(r.waitEnds(), now):
 		r.fail(r.whyNoPod(), r.dialErr)
 	default:
 		return false
@@ -120,7 +121,7 @@ func (r *request) chooseDestination(wake progress, now time.Time) {
 		} else if !r.onFallback() {
 			r.turnTo(p.fallback)
 		}
-	case r.failure() != nil, passed(r.patience(), now),
+	case r.failure() != nil, deadline.PassedAt(r.patience(), now),
 		// Whoever gets a stand-in never waits the timeout out, so for them the wake's age counts.
 		wake.age >= p.readinessTimeout && r.hasStandIn() && p.fallback.gate.Condition() == gate.Open:
 		r.miss()
@@ -172,12 +173,15 @@ func (r *request) miss() {
 	}
 }
 
-// patience is when the request stops waiting for a pod, or zero.
+// waitEnds is when the request stops waiting for a pod, or zero.
+func (r *request) waitEnds() time.Time { return deadline.Earliest(r.deadline(), r.patience()) }
+
+// patience is when the readiness timeout ends, or the wait for the fallback. It may be zero.
 func (r *request) patience() time.Time {
 	if !r.fallbackEnds.IsZero() {
 		return r.fallbackEnds
 	}
-	return after(r.start, r.plan.readinessTimeout)
+	return deadline.After(r.start, r.plan.readinessTimeout)
 }
 
 func (r *request) whyNoPod() Reason {
@@ -245,14 +249,4 @@ func (r *request) endWait(connected bool) {
 	if !connected {
 		r.record.ColdStart = ColdCancelled
 	}
-}
-
-func passed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
-
-// earlier returns the first of two deadlines, of which zero means never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

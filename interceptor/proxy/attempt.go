@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 var (
@@ -97,7 +98,7 @@ func (a *attempt) result(outcome admit.Outcome, err error) admit.Result {
 		_ = a.upload.Close()
 	}
 	cause := context.Cause(a.ctx)
-	timedOut := errors.Is(cause, os.ErrDeadlineExceeded) || !a.to.Deadline.IsZero() && time.Now().After(a.to.Deadline)
+	timedOut := errors.Is(cause, os.ErrDeadlineExceeded) || deadline.Passed(a.to.Deadline)
 	switch {
 	case outcome == admit.Completed:
 		a.response.complete = true

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/http1"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 const (
@@ -73,7 +74,7 @@ func (b *requestBody) malformed() bool {
 // interrupt ends the current read from the client, and all later ones.
 func (b *requestBody) interrupt() {
 	if !b.interrupted.Swap(true) {
-		_ = b.response.control.SetReadDeadline(time.Unix(1, 0))
+		_ = b.response.control.SetReadDeadline(deadline.Expired())
 	}
 }
 

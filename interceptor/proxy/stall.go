@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 const (
@@ -89,5 +90,5 @@ func (s *stallWatch) check() {
 		return
 	}
 	s.release()
-	_ = s.control.SetWriteDeadline(time.Unix(1, 0))
+	_ = s.control.SetWriteDeadline(deadline.Expired())
 }

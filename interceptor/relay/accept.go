@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 const (
@@ -65,7 +66,7 @@ func (s *Server) addListener(listener *socket.Listener) bool {
 
 // acceptBacklog takes the connections that closing the listener would reset.
 func (s *Server) acceptBacklog(listener *socket.Listener, config *tls.Config) {
-	for end := time.Now().Add(grace); !socket.Passed(end); {
+	for end := time.Now().Add(grace); !deadline.Passed(end); {
 		_ = listener.SetDeadline(time.Now().Add(backlogQuiet))
 		if s.accept(listener, config) != nil {
 			return

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 var errHungUp = errors.New("client hung up")
@@ -123,7 +124,7 @@ func (f *forwarding) dismissAttendant(answered bool) error {
 	f.client.conn.Interrupt()
 	if a.uploads && !closed(a.uploaded) {
 		// The upload may be stuck in a write.
-		_ = f.backend.SetWriteDeadline(time.Unix(1, 0))
+		_ = f.backend.SetWriteDeadline(deadline.Expired())
 	}
 	err := <-a.done
 	f.spoiled = f.spoiled || err != nil || a.uploads && !a.delivered

@@ -10,6 +10,7 @@ import (
 	"rouse.example/rouse/interceptor/admit"
 	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/interceptor/socket/deadline"
 	"rouse.example/rouse/interceptor/upstream"
 )
 
@@ -61,10 +62,10 @@ func (c *client) Forward(attempt *admit.Attempt) admit.Result {
 	return result
 }
 
-func (f *forwarding) setWriteDeadlines(deadline time.Time) {
+func (f *forwarding) setWriteDeadlines(t time.Time) {
 	if !f.attempt.Deadline.IsZero() {
-		_ = f.backend.SetWriteDeadline(deadline)
-		_ = f.client.conn.SetWriteDeadline(deadline)
+		_ = f.backend.SetWriteDeadline(t)
+		_ = f.client.conn.SetWriteDeadline(t)
 	}
 }
 
@@ -77,7 +78,7 @@ func (f *forwarding) exchange() (admit.Outcome, error) {
 	switch {
 	case err == nil:
 		return admit.Completed, nil
-	case clientFailed && !socket.Passed(f.attempt.Deadline):
+	case clientFailed && !deadline.Passed(f.attempt.Deadline):
 		return admit.ClientGone, err
 	case f.result.Status != 0 || clientFailed:
 		return admit.CutShort, err
@@ -104,7 +105,7 @@ func (f *forwarding) sendRequest() error {
 	var sent int
 	var err error
 	if whole {
-		_ = f.backend.SetReadDeadline(socket.Earliest(f.headDeadline(), f.started.Add(watchAfter)))
+		_ = f.backend.SetReadDeadline(deadline.Earliest(f.headDeadline(), f.started.Add(watchAfter)))
 		sent, err = f.backend.Ask(out)
 	} else {
 		sent, err = f.backend.Write(out)
@@ -125,12 +126,12 @@ func (f *forwarding) sendRequest() error {
 	return nil
 }
 
-// awaitBackend calls fill, which reads from the backend, until the deadline.
+// awaitBackend calls fill, which reads from the backend, with a deadline.
 // When the exchange outlasts watchAfter, it has the client watched.
-func (f *forwarding) awaitBackend(deadline time.Time, fill func() error) error {
+func (f *forwarding) awaitBackend(until time.Time, fill func() error) error {
 	if f.attendant == nil {
-		_ = f.backend.SetReadDeadline(socket.Earliest(deadline, f.started.Add(watchAfter)))
-		if err := fill(); !socket.IsTimeout(err) || socket.Passed(deadline) {
+		_ = f.backend.SetReadDeadline(deadline.Earliest(until, f.started.Add(watchAfter)))
+		if err := fill(); !socket.IsTimeout(err) || deadline.Passed(until) {
 			return err
 		}
 		if !f.heard {
@@ -139,7 +140,7 @@ func (f *forwarding) awaitBackend(deadline time.Time, fill func() error) error {
 		f.client.conn.Shrink()
 		f.attend(false)
 	}
-	_ = f.backend.SetReadDeadline(deadline)
+	_ = f.backend.SetReadDeadline(until)
 	return fill()
 }
 

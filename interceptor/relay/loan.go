@@ -11,6 +11,7 @@ import (
 
 	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 // Loan is a connection as net/http sees it, for the length of one request.
@@ -195,7 +196,7 @@ func (l *Loan) reclaim() fate {
 }
 
 func (l *Loan) SetReadDeadline(t time.Time) error {
-	if socket.Passed(t) {
+	if deadline.Passed(t) {
 		select {
 		case l.interrupted <- struct{}{}:
 		default:

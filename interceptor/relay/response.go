@@ -9,6 +9,7 @@ import (
 
 	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket"
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 // clientError is a failure to write to the client.
@@ -52,7 +53,7 @@ func (f *forwarding) readHead() (int, error) {
 		searched = len(data)
 		err := f.awaitBackend(f.headDeadline(), f.backend.Fill)
 		// An upload moves the deadline while it runs.
-		if err != nil && (!socket.IsTimeout(err) || socket.Passed(f.headDeadline())) {
+		if err != nil && (!socket.IsTimeout(err) || deadline.Passed(f.headDeadline())) {
 			return 0, err
 		}
 	}
@@ -64,7 +65,7 @@ func (f *forwarding) headDeadline() time.Time {
 	if f.attendant != nil && f.attendant.uploads {
 		sent = f.attendant.uploadEnd()
 	}
-	return socket.Earliest(f.attempt.Deadline, socket.After(sent, f.attempt.HeaderTimeout))
+	return deadline.Earliest(f.attempt.Deadline, deadline.After(sent, f.attempt.HeaderTimeout))
 }
 
 // sendHead writes the parsed head and, in the same write, what has come of the body.

@@ -13,6 +13,8 @@ import (
 	"net/netip"
 	"syscall"
 	"time"
+
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 // ErrNoData is TryFill's answer when nothing has arrived.
@@ -184,7 +186,7 @@ func (c *Conn) LimitDelivery(limit time.Duration) {
 }
 
 // Interrupt makes every read time out, now and until the read deadline is next set.
-func (c *Conn) Interrupt() { _ = c.SetReadDeadline(time.Unix(1, 0)) }
+func (c *Conn) Interrupt() { _ = c.SetReadDeadline(deadline.Expired()) }
 
 // HungUp reports whether the peer has closed its sending side, even behind
 // bytes still unread. It may be called from any goroutine.

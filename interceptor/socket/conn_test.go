@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
 func pair(t *testing.T) (*Conn, net.Conn) {
@@ -53,7 +55,7 @@ func TestDeadlineNeverEndsAWaitEarly(t *testing.T) {
 	moved := time.Now().Add(slack / 2)
 	require.NoError(t, conn.SetReadDeadline(moved))
 	require.True(t, IsTimeout(conn.Fill()))
-	assert.True(t, Passed(moved))
+	assert.True(t, deadline.Passed(moved))
 
 	require.NoError(t, conn.SetReadDeadline(time.Time{}))
 	require.True(t, IsTimeout(conn.Within(time.Millisecond, conn.Fill)))
@@ -139,7 +141,7 @@ func TestErrorThatAskMetIsLeftForFill(t *testing.T) {
 
 func TestWriteFailsPastItsDeadlineAndAfterClose(t *testing.T) {
 	conn, _ := pair(t)
-	require.NoError(t, conn.SetWriteDeadline(time.Unix(1, 0)))
+	require.NoError(t, conn.SetWriteDeadline(deadline.Expired()))
 	_, err := conn.Write([]byte("x"))
 	assert.True(t, IsTimeout(err))
 

@@ -16,7 +16,7 @@ import (
 type wire struct {
 	descriptor
 	peer          netip.AddrPort
-	reads, writes deadline
+	reads, writes lazyTimer
 
 	// readyFD is set during a fill, whose reads must not block.
 	readyFD uintptr
