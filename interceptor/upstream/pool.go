@@ -7,30 +7,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
-	"rouse.example/rouse/interceptor/socket"
 )
 
 // freshFor is how long a connection counts as freshly used. It is well below
 // the shortest keep-alive timeouts in use (a second or two), so that a request
 // that cannot be replayed does not race the backend's close.
 const freshFor = 250 * time.Millisecond
-
-// A connection that has passed provenAfter checks, and is idle for less than warmFor, may be
-// reused without one. A check misses whatever is still on the network, so skipping it for about
-// a round trip gives up little.
-const (
-	provenAfter = 16
-	warmFor     = time.Millisecond
-)
-
-// deliveryTimeout is how long a request that cannot be replayed waits for a pod that drops packets.
-const deliveryTimeout = 10 * time.Second
 
 // Options configure a Pool. A zero field takes the default in brackets.
 type Options struct {
@@ -56,23 +43,6 @@ type Pool struct {
 
 type destination struct {
 	address, serverName string
-}
-
-// Conn is one HTTP/1.1 connection to a backend.
-type Conn struct {
-	*socket.Conn
-	// Reused says that the connection has carried a request before.
-	Reused bool
-	// EndedWithBody says that the last response had one. Careless backends
-	// send a body that they should not, as for HEAD, in a later write.
-	EndedWithBody bool
-
-	pool        *Pool
-	destination destination
-	host        *host
-	idleSince   time.Duration
-	checks      int
-	impatient   bool
 }
 
 // NewPool returns an empty pool.
@@ -133,52 +103,17 @@ func (p *Pool) reuse(to destination, replayable bool) *Conn {
 	}
 }
 
-func (c *Conn) warm(age time.Duration) bool {
-	return age < warmFor && c.checks >= provenAfter && c.EndedWithBody && c.Drained()
-}
-
-// check reports whether the connection has stayed silent. Nobody watches an idle one,
-// and whatever came meanwhile, be it a close or a stale 408, is no answer to the next request.
-func (c *Conn) check() bool {
-	c.checks++
-	return errors.Is(c.TryFill(), socket.ErrNoData)
-}
-
 func (p *Pool) find(to destination) *host {
 	found, _ := p.hosts.Load(to)
 	host, _ := found.(*host)
 	return host
 }
 
-// ExpectDelivery makes reads fail soon if the backend's kernel never takes the
-// request, as when its pod drops packets. Call it once a request that was sent
-// in one piece has waited a moment: a long upload may rightly be kept waiting.
-func (c *Conn) ExpectDelivery(attempt *admit.Attempt) {
-	limit := deliveryTimeout
-	if attempt.Replayable {
-		limit = time.Second
-	}
-	c.impatient = true
-	c.LimitDelivery(limit)
-}
-
-// Release gives the connection back after a whole request and a whole
-// response. It is closed instead if the backend has sent anything more.
-func (c *Conn) Release() {
-	p := c.pool
-	if len(c.Buffered()) > 0 {
-		_ = c.Close()
-		return
-	}
-	if c.impatient {
-		c.impatient = false
-		c.LimitDelivery(0)
-	}
-	_ = c.SetDeadline(time.Time{})
-	c.Reused, c.idleSince = true, p.now()
-	for c.host == nil || !c.host.add(c) {
-		found, _ := p.hosts.LoadOrStore(c.destination, &host{pool: p, destination: c.destination})
-		c.host, _ = found.(*host)
+// keep makes a connection idle, within the limits.
+func (p *Pool) keep(conn *Conn) {
+	for conn.host == nil || !conn.host.add(conn) {
+		found, _ := p.hosts.LoadOrStore(conn.destination, &host{pool: p, destination: conn.destination})
+		conn.host, _ = found.(*host)
 	}
 	switch {
 	case p.closed.Load():
