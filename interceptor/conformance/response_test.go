@@ -93,6 +93,22 @@ func TestInterimResponses(t *testing.T) {
 	})
 }
 
+func TestInterimResponsesAreBounded(t *testing.T) {
+	t.Parallel()
+	for sent, want := range map[int]string{100: "200 OK", 101: "502 Bad Gateway"} {
+		t.Run(want, func(t *testing.T) {
+			run(t, bothFronts, func(t *testing.T, r *rig) {
+				client, backend, _ := r.exchange(request("GET /"))
+				backend.send(strings.Repeat(lines("HTTP/1.1 102 Processing"), sent) + ok)
+				for range sent {
+					require.Equal(t, "HTTP/1.1 102 Processing", client.head().first)
+				}
+				require.Equal(t, "HTTP/1.1 "+want, client.head().first)
+			})
+		})
+	}
+}
+
 // The backend writes each piece only when the client has the one before.
 func TestEventsAreNotDelayed(t *testing.T) {
 	t.Parallel()

@@ -55,15 +55,6 @@ func (r *Response) Parse(head, method string) error {
 	return nil
 }
 
-// ResponseHeadLength is [HeadLength], but fails once the head is too long.
-func ResponseHeadLength(data []byte, searched int) (int, error) {
-	length := HeadLength(data, searched)
-	if length > MaxResponseHead || length == 0 && len(data) >= MaxResponseHead {
-		return 0, fmt.Errorf("head over %d bytes", MaxResponseHead)
-	}
-	return length, nil
-}
-
 // WantsRestOfBody reports whether a backend that gave this answer early is
 // taken to want the rest of the request's body still (RFC 9112, section 9.5).
 func (r *Response) WantsRestOfBody() bool { return r.Status < http.StatusMultipleChoices && !r.Close }

@@ -79,22 +79,22 @@ func (c *http1Call) run() (admit.Outcome, error) {
 	if err := c.awaitResponse(); err != nil {
 		return admit.NoResponse, err
 	}
-	for range http1.MaxInterim + 1 {
-		if err := c.readResponseHead(); err != nil {
-			return admit.BadResponse, err
-		}
-		var lines []route.Field
-		for name, value := range c.received.Fields {
-			lines = append(lines, route.Field{Name: name, Value: value})
-		}
-		header := headerOf(lines)
+	return c.passResponse()
+}
+
+// passResponse copies any interim responses and then the final one.
+func (c *http1Call) passResponse() (admit.Outcome, error) {
+	for {
+		lines, err := c.readResponseHead()
 		switch status := c.received.Status; {
+		case err != nil:
+			return admit.BadResponse, err
 		case status == http.StatusSwitchingProtocols:
 			return c.tunnel()
 		case status < http.StatusOK:
-			c.response.interim(status, header)
+			c.response.interim(status, headerOf(lines))
 		default:
-			c.passHead(status, header, lines)
+			c.passHead(status, headerOf(lines), lines)
 			if err := c.passBody(); err != nil {
 				_ = c.response.flush()
 				return admit.CutShort, err
@@ -102,7 +102,6 @@ func (c *http1Call) run() (admit.Outcome, error) {
 			return admit.Completed, nil
 		}
 	}
-	return admit.BadResponse, http1.ErrManyInterim
 }
 
 // awaitResponse waits for the first byte. If that takes long, the kernel is
@@ -120,21 +119,20 @@ func (c *http1Call) awaitResponse() error {
 	return c.conn.Fill()
 }
 
-func (c *http1Call) readResponseHead() error {
-	for searched := 0; ; {
-		data := c.conn.Buffered()
-		if length, err := http1.ResponseHeadLength(data, searched); err != nil {
-			return err
-		} else if length > 0 {
-			err := c.received.Parse(string(data[:length]), c.head.Method)
-			c.conn.Discard(length)
-			return err
-		}
-		searched = len(data)
-		if err := c.conn.Fill(); err != nil {
-			return err
-		}
+// readResponseHead parses the next head, and returns the fields that cross a proxy.
+func (c *http1Call) readResponseHead() (lines []route.Field, _ error) {
+	head, err := c.conn.NextHead(c.conn.Fill)
+	if err != nil {
+		return nil, err
 	}
+	if err := c.received.Parse(string(head), c.head.Method); err != nil {
+		return nil, err
+	}
+	c.conn.Discard(len(head))
+	for name, value := range c.received.Fields {
+		lines = append(lines, route.Field{Name: name, Value: value})
+	}
+	return lines, nil
 }
 
 // passBody copies the response's body and trailers to the client, which may frame them differently.

@@ -27,8 +27,6 @@ type forwarding struct {
 	result  admit.Result
 
 	response http1.Response
-	// heard says that the backend has sent something.
-	heard bool
 	// spoiled says that the backend did not take the whole request.
 	spoiled bool
 
@@ -84,7 +82,7 @@ func (f *forwarding) exchange() (admit.Outcome, error) {
 		return admit.CutShort, err
 	case socket.IsTimeout(err):
 		return admit.TimedOut, err
-	case f.heard:
+	case f.backend.Heard():
 		return admit.BadResponse, err
 	}
 	return admit.NoResponse, err
@@ -134,7 +132,7 @@ func (f *forwarding) awaitBackend(until time.Time, fill func() error) error {
 		if err := fill(); !socket.IsTimeout(err) || deadline.Passed(until) {
 			return err
 		}
-		if !f.heard {
+		if !f.backend.Heard() {
 			f.backend.ExpectDelivery(f.attempt)
 		}
 		f.client.conn.Shrink()

@@ -19,7 +19,7 @@ func (e clientError) Unwrap() error { return e.error }
 
 // relayResponse copies any interim responses and then the final one.
 func (f *forwarding) relayResponse() error {
-	for range http1.MaxInterim + 1 {
+	for f.result.Status == 0 {
 		length, err := f.readHead()
 		if err != nil {
 			return fmt.Errorf("read response head: %w", err)
@@ -27,36 +27,33 @@ func (f *forwarding) relayResponse() error {
 		if err := f.sendHead(length); err != nil {
 			return err
 		}
-		if f.result.Status != 0 {
-			err := f.copyBody()
-			f.result.BodyBytes = f.response.Body.DataBytes()
-			return err
-		}
 	}
-	return http1.ErrManyInterim
+	err := f.copyBody()
+	f.result.BodyBytes = f.response.Body.DataBytes()
+	return err
 }
 
 // readHead parses the next head where it lies in the backend's buffer, and returns its length.
 func (f *forwarding) readHead() (int, error) {
-	for searched := 0; ; {
-		data := f.backend.Buffered()
-		f.heard = f.heard || len(data) > 0
-		if length, err := http1.ResponseHeadLength(data, searched); err != nil {
-			return 0, err
-		} else if length > 0 {
-			err := f.response.Parse(alias(data[:length]), f.client.request.Method)
-			if err == nil && f.response.Status == http.StatusSwitchingProtocols {
-				err = errors.New("protocol switch that was not asked for")
-			}
-			return length, err
-		}
-		searched = len(data)
-		err := f.awaitBackend(f.headDeadline(), f.backend.Fill)
-		// An upload moves the deadline while it runs.
-		if err != nil && (!socket.IsTimeout(err) || deadline.Passed(f.headDeadline())) {
-			return 0, err
-		}
+	head, err := f.backend.NextHead(f.fillHead)
+	if err != nil {
+		return 0, err
 	}
+	if err := f.response.Parse(alias(head), f.client.request.Method); err != nil {
+		return 0, err
+	}
+	if f.response.Status == http.StatusSwitchingProtocols {
+		return 0, errors.New("protocol switch that was not asked for")
+	}
+	return len(head), nil
+}
+
+func (f *forwarding) fillHead() error {
+	err := f.awaitBackend(f.headDeadline(), f.backend.Fill)
+	if socket.IsTimeout(err) && !deadline.Passed(f.headDeadline()) {
+		return nil // An upload moves the deadline while it runs.
+	}
+	return err
 }
 
 // headDeadline counts the header timeout from the end of the request.

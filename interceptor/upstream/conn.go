@@ -2,9 +2,11 @@ package upstream
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket"
 )
 
@@ -18,6 +20,8 @@ const (
 
 // deliveryTimeout is how long a request that cannot be replayed waits for a pod that drops packets.
 const deliveryTimeout = 10 * time.Second
+
+var errLongHead = fmt.Errorf("head over %d bytes", http1.MaxResponseHead)
 
 // Conn is one HTTP/1.1 connection to a backend.
 type Conn struct {
@@ -34,7 +38,35 @@ type Conn struct {
 	idleSince   time.Duration
 	checks      int
 	impatient   bool
+	// heads counts the response heads that have come for the present request.
+	heads int
 }
+
+// NextHead returns the next response head, interim or final, where it lies in
+// Buffered. It calls fill, which reads from c, for as long as the head has not
+// ended. The caller discards the head before it asks for another.
+func (c *Conn) NextHead(fill func() error) ([]byte, error) {
+	if c.heads > http1.MaxInterim {
+		return nil, http1.ErrManyInterim
+	}
+	for searched := 0; ; {
+		data := c.Buffered()
+		switch length := http1.HeadLength(data, searched); {
+		case length > http1.MaxResponseHead, length == 0 && len(data) >= http1.MaxResponseHead:
+			return nil, errLongHead
+		case length > 0:
+			c.heads++
+			return data[:length], nil
+		}
+		searched = len(data)
+		if err := fill(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Heard reports whether the backend has sent anything for the present request.
+func (c *Conn) Heard() bool { return c.heads > 0 || len(c.Buffered()) > 0 }
 
 // ExpectDelivery makes reads fail soon if the backend's kernel never takes the
 // request, as when its pod drops packets. Call it once a request that was sent
@@ -60,7 +92,7 @@ func (c *Conn) Release() {
 		c.LimitDelivery(0)
 	}
 	_ = c.SetDeadline(time.Time{})
-	c.Reused, c.idleSince = true, c.pool.now()
+	c.Reused, c.heads, c.idleSince = true, 0, c.pool.now()
 	c.pool.keep(c)
 }
 
