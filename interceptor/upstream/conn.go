@@ -28,8 +28,9 @@ type Conn struct {
 	*socket.Conn
 	// Reused says that the connection has carried a request before.
 	Reused bool
-	// EndedWithBody says that the last response had one. Careless backends
-	// send a body that they should not, as for HEAD, in a later write.
+	// EndedWithBody may be set before Release if the response had one, and holds
+	// until the next Get. Careless backends send a body that they should not,
+	// as for HEAD, in a later write.
 	EndedWithBody bool
 
 	pool        *Pool
@@ -92,7 +93,7 @@ func (c *Conn) Release() {
 		c.LimitDelivery(0)
 	}
 	_ = c.SetDeadline(time.Time{})
-	c.Reused, c.heads, c.idleSince = true, 0, c.pool.now()
+	c.Reused, c.idleSince = true, c.pool.now()
 	c.pool.keep(c)
 }
 

@@ -97,6 +97,7 @@ func (p *Pool) reuse(to destination, replayable bool) *Conn {
 			return nil
 		}
 		if replayable && conn.warm(age) || conn.check() {
+			conn.heads, conn.EndedWithBody = 0, false
 			return conn
 		}
 		_ = conn.Close()

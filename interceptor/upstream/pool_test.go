@@ -161,3 +161,24 @@ func TestOnlyAWarmProvenConnectionSkipsItsCheck(t *testing.T) {
 		})
 	}
 }
+
+func TestBodyOfAnEarlierResponseSparesNoCheck(t *testing.T) {
+	b := newBackend(t, newPool(t, Options{}))
+	near, far := b.idle()
+	answer := func() {
+		require.Same(t, near, b.get(replayable))
+		_, _ = io.WriteString(far, "x")
+		require.NoError(t, near.Fill())
+		near.Discard(1)
+	}
+	answer()
+	near.EndedWithBody = true
+	near.Release()
+	answer()
+	near.Release()
+
+	near.checks = provenAfter
+	near.idleSince += time.Hour // in the future, so that a slow test changes nothing
+	require.Same(t, near, b.get(replayable))
+	assert.Equal(t, provenAfter+1, near.checks)
+}
