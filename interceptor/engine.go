@@ -72,10 +72,7 @@ func New(config Config, log *slog.Logger) (_ *Engine, err error) {
 		HeadTimeout: config.HeadTimeout, IdleTimeout: config.IdleTimeout, StallTimeout: config.StallTimeout,
 		Log: log,
 	})
-	e.proxy = proxy.New(e.Admitter, e.pool, proxy.Options{
-		MaxHeadBytes: config.MaxHeadBytes,
-		HeadTimeout:  config.HeadTimeout, IdleTimeout: config.IdleTimeout, StallTimeout: config.StallTimeout,
-	}, log)
+	e.proxy = proxy.New(e.Admitter, e.pool, e.relay.Options())
 	return e, nil
 }
 

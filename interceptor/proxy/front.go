@@ -14,9 +14,9 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync/atomic"
-	"time"
 
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/relay"
 	"rouse.example/rouse/interceptor/upstream"
 )
 
@@ -29,27 +29,10 @@ const (
 	maxFrameSize = 16 << 10
 )
 
-// Admitter decides what becomes of each request.
-type Admitter interface {
-	Serve(admit.Exchange)
-	Refuse(admit.Reason, error) *admit.Answer
-}
-
-// Options configure a Front. They should equal the relay's, which applies them to HTTP/1.
-type Options struct {
-	MaxHeadBytes int
-	// HeadTimeout bounds the wait for an HTTP/2 connection's preface.
-	HeadTimeout time.Duration
-	// IdleTimeout closes an HTTP/2 connection that has no stream.
-	IdleTimeout time.Duration
-	// StallTimeout ends a response of which the client takes nothing, and likewise an upload to an HTTP/1.1 backend.
-	StallTimeout time.Duration
-}
-
 // Front serves the connections that the relay hands off.
 type Front struct {
 	stalls   stallLimits
-	admitter Admitter
+	admitter *admit.Admitter
 	http1    *upstream.Pool
 	http2    *multiplexPool
 	server   *http.Server
@@ -58,11 +41,12 @@ type Front struct {
 	draining atomic.Bool
 }
 
-// New returns a front that reaches backends through pool.
-func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logger) *Front {
+// New returns a front that reaches backends through pool. It takes the options
+// from [relay.Server.Options], so that a client meets the same limits on both fronts.
+func New(admitter *admit.Admitter, pool *upstream.Pool, options relay.Options) *Front {
 	f := &Front{admitter: admitter, http1: pool}
 	f.overload.limit = debug.SetMemoryLimit(-1)
-	f.shedder = newShedder(f.overload.limit, log)
+	f.shedder = newShedder(f.overload.limit, options.Log)
 	f.http2 = newMultiplexPool(pool, f.shedder)
 	f.stalls.timeout, f.stalls.Most = options.StallTimeout, affordableStalls(f.overload.limit)
 	f.server = &http.Server{
@@ -74,7 +58,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 		IdleTimeout:                  options.IdleTimeout,
 		ConnContext:                  f.withClient,
 		// What net/http logs is the misbehaviour of clients, who must not be able to fill the log.
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams:      maxStreams,
 			MaxReadFrameSize:          maxFrameSize,
@@ -90,7 +74,7 @@ func New(admitter Admitter, pool *upstream.Pool, options Options, log *slog.Logg
 	return f
 }
 
-// Serve serves the relay's hand-offs until Shutdown or Close, and then returns [http.ErrServerClosed].
+// Serve serves the relay's hand-offs until Shutdown, and then returns [http.ErrServerClosed].
 func (f *Front) Serve(handOffs net.Listener) error {
 	l := &listener{Listener: handOffs, overload: &f.overload, shedder: f.shedder, most: affordableConnections()}
 	f.server.ConnState = l.connState

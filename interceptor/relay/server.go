@@ -31,11 +31,12 @@ type Admitter interface {
 	Refuse(admit.Reason, error) *admit.Answer
 }
 
-// Options configure a Server. A zero field takes the default in brackets.
+// Options configure a Server, and the front that it hands off to. A zero field takes the default in brackets.
 type Options struct {
 	// MaxHeadBytes bounds a request's head [64 KiB].
 	MaxHeadBytes int
-	// HeadTimeout bounds the TLS handshake, the wait for the first request, and the reading of each head [1 min].
+	// HeadTimeout bounds the TLS handshake, the wait for the first request
+	// or for HTTP/2's preface, and the reading of each head [1 min].
 	HeadTimeout time.Duration
 	// IdleTimeout closes a connection with no request [2 h]. It outlasts the
 	// ingress's own, since a close from this side could cross a request.
@@ -95,6 +96,9 @@ func New(admitter Admitter, pool *upstream.Pool, options Options) *Server {
 		maxUnfinishedHeadBytes: max(min(maxUnfinishedHeadBytes, debug.SetMemoryLimit(-1)/16), int64(options.MaxHeadBytes)),
 	}
 }
+
+// Options returns those in force, with the defaults filled in.
+func (s *Server) Options() Options { return s.options }
 
 // HandOffs is the listener for net/http, whose server must have [ConnState] as
 // its hook and must run until Shutdown returns. It yields a [*Loan] for one
