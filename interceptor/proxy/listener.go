@@ -4,9 +4,9 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
-	"syscall"
 
 	"rouse.example/rouse/interceptor/relay"
+	"rouse.example/rouse/interceptor/socket"
 )
 
 // listener bounds the HTTP/2 connections among the hand-offs, which the relay
@@ -20,11 +20,7 @@ type listener struct {
 }
 
 // affordableConnections is half of the descriptors that the relay leaves over.
-func affordableConnections() int64 {
-	limit := syscall.Rlimit{Cur: 1024}
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return int64(min(limit.Cur, 1<<24) / 8)
-}
+func affordableConnections() int64 { return int64(socket.MaxDescriptors() / 8) }
 
 func (l *listener) Accept() (net.Conn, error) {
 	for {

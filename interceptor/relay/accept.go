@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"runtime/debug"
-	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -124,7 +123,5 @@ func (s *Server) crowded() bool { return int(s.open.Load()) > s.options.MaxConne
 // affordableConnections leaves each client a descriptor for its backend, and a
 // quarter of all for the rest. It also keeps connections within the memory limit.
 func affordableConnections() int {
-	limit := syscall.Rlimit{Cur: 1024}
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return min(int(min(limit.Cur, 1<<24)*3/8), int(debug.SetMemoryLimit(-1)/connectionBytes))
+	return min(socket.MaxDescriptors()*3/8, int(debug.SetMemoryLimit(-1)/connectionBytes))
 }

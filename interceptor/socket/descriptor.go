@@ -14,6 +14,13 @@ import (
 
 const noFD = ^uintptr(0)
 
+// MaxDescriptors returns how many the process may have open. No limit counts as a very high one.
+func MaxDescriptors() int {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // a failure leaves the customary limit
+	return int(min(limit.Cur, 1<<24))
+}
+
 // descriptor is an open socket. It is enrolled in the runtime's poller only when
 // something must wait for it, which a connection with one small request never does.
 type descriptor struct {
