@@ -38,9 +38,7 @@ type attempt struct {
 
 func (e *exchange) newAttempt(to *admit.Attempt) *attempt {
 	a := &attempt{exchange: e, to: to}
-	if e.client.loan == nil || e.body.received() {
-		a.ctx, a.cancel = context.WithCancelCause(e.request.Context())
-	} else {
+	if e.midHTTP1Body() {
 		// Interrupting an HTTP/1 upload ends the request's context too, though the response must go on.
 		a.ctx, a.cancel = context.WithCancelCause(context.Background())
 		a.unwatch = context.AfterFunc(e.request.Context(), func() {
@@ -48,6 +46,8 @@ func (e *exchange) newAttempt(to *admit.Attempt) *attempt {
 				a.cancel(errClientGone)
 			}
 		})
+	} else {
+		a.ctx, a.cancel = context.WithCancelCause(e.request.Context())
 	}
 	if !to.Deadline.IsZero() {
 		a.deadline = time.AfterFunc(time.Until(to.Deadline), func() { a.cancel(errRequestTimeout) })
@@ -102,14 +102,14 @@ func (a *attempt) result(outcome admit.Outcome, err error) admit.Result {
 	switch {
 	case outcome == admit.Completed:
 		a.response.complete = true
-	case a.client.loan != nil && a.client.loan.BodyFault() != nil && a.response.status == 0:
+	case a.client.http1() && a.client.loan.BodyFault() != nil && a.response.status == 0:
 		// The upload may have been stopped before it saw the error.
 		outcome, err = admit.BadRequest, a.client.loan.BodyFault()
 	case timedOut && outcome == admit.CutShort:
 		err = errRequestTimeout
 	case timedOut:
 		outcome, err = admit.TimedOut, errors.Join(cause, err)
-	case a.body.malformed() && a.response.status == 0 && (a.client.loan != nil || !a.hungUp()):
+	case a.body.malformed() && a.response.status == 0 && (a.client.http1() || !a.hungUp()):
 		outcome, err = admit.BadRequest, a.body.err
 	case cause != nil || a.response.err != nil:
 		outcome, err = admit.ClientGone, errClientGone

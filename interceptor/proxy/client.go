@@ -21,6 +21,9 @@ type client struct {
 	evict  context.CancelFunc
 }
 
+func (c *client) http1() bool { return c.loan != nil }
+func (c *client) http2() bool { return c.loan == nil }
+
 type clientKey struct{}
 
 func (f *Front) withClient(ctx context.Context, conn net.Conn) context.Context {

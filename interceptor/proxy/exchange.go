@@ -64,7 +64,7 @@ func (e *exchange) Park(deadline time.Time) (connected bool) {
 	if !deadline.IsZero() {
 		expired = time.After(time.Until(deadline))
 	}
-	if e.client.loan != nil && !e.body.received() {
+	if e.midHTTP1Body() {
 		look = time.Tick(hangUpInterval)
 	}
 	for {
@@ -81,8 +81,12 @@ func (e *exchange) Park(deadline time.Time) (connected bool) {
 	}
 }
 
+// midHTTP1Body reports whether the rest of the request's body is still to come
+// on an HTTP/1 connection, where it stands before anything else that the client does.
+func (e *exchange) midHTTP1Body() bool { return e.client.http1() && !e.body.received() }
+
 func (e *exchange) hungUp() bool {
-	return e.request.Context().Err() != nil || e.client.loan != nil && e.client.loan.HungUp()
+	return e.request.Context().Err() != nil || e.client.http1() && e.client.loan.HungUp()
 }
 
 func (e *exchange) Unpark() {
@@ -96,7 +100,7 @@ func (e *exchange) Forward(to *admit.Attempt) admit.Result {
 	a := e.newAttempt(to)
 	defer a.end()
 	// Only HTTP/1 can switch protocols, and only an HTTP/2 client has anything to gain by negotiating.
-	if e.upgrade() == "" && (to.H2C || to.ServerName != "" && e.client.loan == nil) {
+	if e.upgrade() == "" && (to.H2C || to.ServerName != "" && e.client.http2()) {
 		return a.result(a.overHTTP2())
 	}
 	return a.result(a.overHTTP1())
@@ -121,23 +125,23 @@ func (e *exchange) Answer(answer *admit.Answer) {
 
 // lastOnConnection reports whether the client must send no further request on this connection.
 func (e *exchange) lastOnConnection() bool {
-	return e.front.draining.Load() || e.client.loan != nil && (e.malformed || !e.body.received())
+	return e.front.draining.Load() || e.client.http1() && e.malformed || e.midHTTP1Body()
 }
 
 // finish ends the exchange. Unless the client has a whole response, it sees an error.
 func (e *exchange) finish() {
-	if e.client.loan != nil && !e.body.received() {
+	if e.midHTTP1Body() {
 		// net/http would wait for the rest of the body.
 		e.body.interrupt()
 	}
 	if e.response.complete {
-		if e.client.loan == nil && e.response.written > 0 && runtime.NumGoroutine() > manyGoroutines {
+		if e.client.http2() && e.response.written > 0 && runtime.NumGoroutine() > manyGoroutines {
 			_ = e.response.flush() // net/http ends the stream either way
 		}
 		return
 	}
 	e.response.abandon()
-	if e.client.loan != nil && e.response.status != 0 && !e.request.ProtoAtLeast(1, 1) {
+	if e.client.http1() && e.response.status != 0 && e.response.legacy {
 		// An orderly close is how a body ends in HTTP/1.0.
 		e.client.loan.Abort()
 	}

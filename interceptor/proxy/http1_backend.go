@@ -34,7 +34,7 @@ type http1Call struct {
 }
 
 func (a *attempt) overHTTP1() (admit.Outcome, error) {
-	if a.client.loan == nil {
+	if a.client.http2() {
 		a.front.overload.http1Calls.Add(1)
 		defer a.front.overload.http1Calls.Add(-1)
 	}
@@ -188,7 +188,7 @@ func (c *http1Call) finishUpload() bool {
 	if c.response.flush() != nil || !accepted && !c.body.received() {
 		return false
 	}
-	if accepted && c.client.loan != nil && !c.received.Body.Chunked() {
+	if accepted && c.client.http1() && !c.received.Body.Chunked() {
 		// The client has its whole response, so waiting keeps nothing from it.
 		<-c.uploaded
 		return c.uploadErr == nil

@@ -29,12 +29,12 @@ func (a *attempt) http1Head(chunked bool) []byte {
 	case chunked:
 		delete(header, "Content-Length")
 		header["Transfer-Encoding"] = []string{"chunked"}
-	case a.client.loan == nil && (method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch):
+	case a.client.http2() && (method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch):
 		// HTTP/2 needs no length for an empty body; many HTTP/1 servers do.
 		header["Content-Length"] = []string{strconv.FormatInt(a.request.ContentLength, 10)}
 	}
 	lines := a.lines
-	if a.client.loan == nil {
+	if a.client.http2() {
 		lines = hostFirst
 		if chunked {
 			declareTrailers(header, a.request.Trailer)

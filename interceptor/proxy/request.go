@@ -17,7 +17,7 @@ import (
 // readHead recovers the request's head as the client sent it.
 func (e *exchange) readHead() {
 	r := e.request
-	if e.client.loan != nil {
+	if e.client.http1() {
 		// net/http has respelt the names, dropped Trailer and added Cache-Control for Pragma.
 		e.lines = fieldsOf(string(e.client.loan.Head()))
 		e.header = headerOf(e.lines)
@@ -25,7 +25,7 @@ func (e *exchange) readHead() {
 	delete(e.header, "Host")
 
 	target := r.RequestURI
-	if r.URL.Host != "" && e.client.loan != nil {
+	if r.URL.Host != "" && e.client.http1() {
 		target = originForm(target)
 	}
 	path, _, _ := strings.Cut(target, "?")
@@ -48,7 +48,7 @@ func (e *exchange) footprint() int {
 			head += len(name) + len(value) + perField
 		}
 	}
-	if e.client.loan != nil {
+	if e.client.http1() {
 		// Three goroutines, net/http's buffers, and the head in the relay, the loan, the request and here.
 		return 48<<10 + 4*head
 	}

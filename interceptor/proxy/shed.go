@@ -61,7 +61,7 @@ func (s *shedder) remove(conn *batchingConn) {
 
 // count adds to a client's active streams.
 func (s *shedder) count(c *client, streams int64) {
-	if c.loan == nil {
+	if c.http2() {
 		c.active.Add(streams)
 		s.active.Add(streams)
 	}
