@@ -55,12 +55,6 @@ func (e *exchange) newAttempt(to *admit.Attempt) *attempt {
 	return a
 }
 
-// newUpload starts reading the request's body from its beginning.
-func (a *attempt) newUpload(keep bool) *upload {
-	a.upload = &upload{body: &a.body, attempt: a, keep: keep}
-	return a.upload
-}
-
 // awaitHead starts the response header timeout. A long upload does not count against it.
 func (a *attempt) awaitHead() {
 	a.mu.Lock()

@@ -7,20 +7,13 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"rouse.example/rouse/interceptor/http1"
 	"rouse.example/rouse/interceptor/socket/deadline"
 )
 
-const (
-	// maxKeptBody is the largest body that can be sent a second time.
-	maxKeptBody = 64 << 10
-	// continueTimeout is how long a backend has to answer Expect: 100-continue before rouse does.
-	continueTimeout = time.Second
-)
-
-var errUploadStopped = errors.New("upload stopped")
+// maxKeptBody is the largest body that can be sent a second time.
+const maxKeptBody = 64 << 10
 
 // requestBody is the client's body, which outlives the attempts that read it.
 type requestBody struct {
@@ -76,59 +69,6 @@ func (b *requestBody) interrupt() {
 	if !b.interrupted.Swap(true) {
 		_ = b.response.control.SetReadDeadline(deadline.Expired())
 	}
-}
-
-// upload is one attempt's reading of the body, from its start.
-type upload struct {
-	body    *requestBody
-	attempt *attempt
-	// keep asks that what is read be kept for another attempt.
-	keep     bool
-	offset   int
-	closed   atomic.Bool
-	stopping sync.Once
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	b := u.body
-	b.response.awaitGoAhead(u.attempt.ctx)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case u.closed.Load():
-		return 0, errUploadStopped
-	case u.offset < len(b.kept):
-		n := copy(p, b.kept[u.offset:])
-		u.offset += n
-		return n, nil
-	case b.ended.Load():
-		u.attempt.awaitHead()
-		return 0, io.EOF
-	}
-
-	n, err := b.source.Read(p)
-	if b.taken.Add(int64(n)) <= maxKeptBody && u.keep {
-		b.kept = append(b.kept, p[:n]...)
-		u.offset += n
-	} else if n > 0 {
-		b.kept = nil
-	}
-	switch {
-	case err == io.EOF:
-		b.ended.Store(true)
-		u.attempt.awaitHead()
-	case err != nil && !b.interrupted.Load():
-		b.err = err
-		u.attempt.cancel(err)
-	}
-	return n, err
-}
-
-// Close returns once the client's body is no longer being read.
-func (u *upload) Close() error {
-	u.closed.Store(true)
-	u.stopping.Do(u.body.stopReading)
-	return nil
 }
 
 // stopReading interrupts a read that is under way, and waits for its end.

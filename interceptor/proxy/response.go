@@ -11,6 +11,9 @@ import (
 	"rouse.example/rouse/internal/route"
 )
 
+// continueTimeout is how long a backend has to answer Expect: 100-continue before rouse does.
+const continueTimeout = time.Second
+
 // response is what the client is sent.
 type response struct {
 	w       http.ResponseWriter

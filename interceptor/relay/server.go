@@ -3,7 +3,8 @@
 // one goroutine, with one read and one write each way and no allocation. Any
 // other request it lends to net/http, and HTTP/2 it hands over for good.
 //
-// A request's way is client.go, exchange.go, forward.go and response.go.
+// A request's way is client.go, head.go, exchange.go, forward.go and response.go.
+// One that is lent turns off at handoff.go.
 package relay
 
 import (
