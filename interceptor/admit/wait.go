@@ -122,8 +122,8 @@ func (r *request) chooseDestination(wake progress, now time.Time) {
 			r.turnTo(p.fallback)
 		}
 	case r.failure() != nil, deadline.PassedAt(r.patience(), now),
-		// Whoever gets a stand-in never waits the timeout out, so for them the wake's age counts.
-		wake.age >= p.readinessTimeout && r.hasStandIn() && p.fallback.gate.Condition() == gate.Open:
+		// Whoever gets a page never waits the timeout out, so for them the wake's age counts.
+		wake.age >= p.readinessTimeout && r.getsPage() && p.fallback.gate.Condition() == gate.Open:
 		r.miss()
 		r.fallbackEnds = now.Add(fallbackWait)
 		r.turnTo(p.fallback)
@@ -145,7 +145,7 @@ func (r *request) askToWake(now time.Time) (wake progress, waking bool) {
 		}
 		asked := p.account.wake.ask(now)
 		wake, waking = progress{age: max(wake.age, asked.age), usual: max(wake.usual, asked.usual)}, true
-		if r.hasStandIn() || len(r.plan.waitFor) > 0 {
+		if r.getsPage() || len(r.plan.waitFor) > 0 {
 			p.target.gate.Want() // The request is not going to stand in this gate's queue.
 		}
 	}
@@ -157,8 +157,8 @@ func (r *request) askToWake(now time.Time) (wake progress, waking bool) {
 	return wake, waking
 }
 
-// hasStandIn reports whether the request gets a placeholder or a waiting page instead of being held.
-func (r *request) hasStandIn() bool {
+// getsPage reports whether the request gets a placeholder or a waiting page instead of being held.
+func (r *request) getsPage() bool {
 	return r.showsPlaceholder() || !r.pageDue().IsZero()
 }
 
