@@ -51,10 +51,8 @@ func (g *Gate) Leave(w *Waiter) (*Pod, *Failure) {
 	defer g.mu.Unlock()
 	if w.in != nil {
 		heap.Remove(w.in, w.index)
-		if p := w.pinnedTo; p != nil {
-			w.pinnedTo = nil
-			g.pinned--
-			p.queued.Add(-1)
+		if w.pinnedTo != nil {
+			g.dropPin(w)
 		}
 		g.serveQueue()
 		g.announce()
@@ -148,10 +146,15 @@ func (g *Gate) unpin(p *Pod) {
 
 func (g *Gate) nextPinned(p *Pod) *Waiter {
 	w := p.queue.next()
+	g.dropPin(w)
+	return w
+}
+
+// dropPin settles the counts for a waiter that has left its pod's queue.
+func (g *Gate) dropPin(w *Waiter) {
+	w.pinnedTo.queued.Add(-1)
 	w.pinnedTo = nil
 	g.pinned--
-	p.queued.Add(-1)
-	return w
 }
 
 func dismiss(w *Waiter, failure *Failure) {

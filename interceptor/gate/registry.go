@@ -110,9 +110,7 @@ func (r *Registry) Forget(port route.ServicePort) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.gates[port]; e != nil {
-		e.set = false
-		e.gate.set(Service{})
-		r.dropIfUnused(e)
+		r.forget(e)
 	}
 }
 
@@ -121,9 +119,7 @@ func (r *Registry) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.gates {
-		e.set = false
-		e.gate.set(Service{})
-		r.dropIfUnused(e)
+		r.forget(e)
 	}
 }
 
@@ -197,6 +193,12 @@ func (r *Registry) entry(port route.ServicePort) *entry {
 		r.gates[port] = e
 	}
 	return e
+}
+
+func (r *Registry) forget(e *entry) {
+	e.set = false
+	e.gate.set(Service{})
+	r.dropIfUnused(e)
 }
 
 func (r *Registry) dropIfUnused(e *entry) {
