@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // reloadInterval is short beside the minute that the kubelet takes to renew a
@@ -16,16 +18,7 @@ const reloadInterval = 2 * time.Second
 
 // Run reloads the certificates whenever their files change, until ctx ends.
 func (s *Store) Run(ctx context.Context) {
-	ticker := time.NewTicker(reloadInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			s.reloadIfChanged()
-		}
-	}
+	wait.Until(s.reloadIfChanged, reloadInterval, ctx.Done())
 }
 
 func (s *Store) reloadIfChanged() {
