@@ -76,8 +76,8 @@ func sameName(a, b string) bool {
 // Without its Host or its length, a message would be a different one.
 func (k kind) removable() bool { return k != host && k != contentLength }
 
-// IsHopByHop reports whether a field of this name never crosses a proxy.
-func IsHopByHop(name string) bool { return kindOf(name) >= hopByHop }
+// isHopByHop reports whether a field of this name never crosses a proxy.
+func isHopByHop(name string) bool { return kindOf(name) >= hopByHop }
 
 // RemoveHopByHop deletes the hop-by-hop fields, and those that Connection names.
 func RemoveHopByHop(header http.Header) {
@@ -89,7 +89,7 @@ func RemoveHopByHop(header http.Header) {
 		}
 	}
 	for name := range header {
-		if IsHopByHop(name) {
+		if isHopByHop(name) {
 			delete(header, name)
 		}
 	}

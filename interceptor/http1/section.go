@@ -94,7 +94,7 @@ func (o *connectionOptions) read(list string) {
 			o.keepAlive = true
 		case sameName(option, "close"):
 			o.close = true
-		case option != "" && !IsHopByHop(option):
+		case option != "" && !isHopByHop(option):
 			o.named++
 		}
 	}
@@ -108,7 +108,7 @@ func (s *section) markNamed() {
 		}
 		for option := range strings.SplitSeq(s.value(list), ",") {
 			option = trimSpace(option)
-			if option == "" || IsHopByHop(option) {
+			if option == "" || isHopByHop(option) {
 				continue
 			}
 			for i, f := range s.fields {
