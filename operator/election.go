@@ -56,64 +56,75 @@ type contender struct {
 // term waits for the lease and leads until it is lost or ctx ends. It gives
 // the lease up only once lead has returned.
 func (c *contender) term(ctx context.Context, lead func(context.Context) error) error {
-	var until time.Time
-	for won := false; !won; {
-		until = time.Now().Add(c.RenewDeadline)
-		if won = c.claim(ctx, until) == nil; !won && !pause(ctx, wait.Jitter(c.RetryPeriod, 0.2)) {
-			return nil
-		}
+	until, won := c.acquire(ctx)
+	if !won {
+		return nil
 	}
+	defer c.release(ctx)
+
 	leading, stepDown := context.WithCancel(ctx)
-	running, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	holding, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		defer stepDown()
-		c.renew(running, until)
+		c.renew(holding, until)
 	})
+	defer renewing.Wait()
+	defer stopRenewing()
+
 	c.log.Info("Became the leader")
-	err := lead(leading)
-	c.log.Info("No longer the leader")
-	stopRenewing()
-	renewing.Wait()
-
-	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.RenewDeadline)
-	defer cancel()
-	c.lease.release(releasing)
-	return err
+	defer c.log.Info("No longer the leader")
+	return lead(leading)
 }
 
-// renew returns when the right to lead has run out. Each claim extends that from
-// the moment before it was sent, which is before any other replica can have seen it.
+// acquire claims the lease again and again, until it has won or ctx ends.
+func (c *contender) acquire(ctx context.Context) (until time.Time, won bool) {
+	const immediate, sliding = true, true
+	retries := wait.Backoff{Duration: c.RetryPeriod, Jitter: 0.2}.DelayFunc()
+	err := retries.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
+		var err error
+		until, err = c.claim(ctx)
+		return err == nil, nil
+	})
+	return until, err == nil
+}
+
+// renew returns when the right to lead has run out, another replica has the lease, or ctx ends.
 func (c *contender) renew(ctx context.Context, until time.Time) {
-	sent := until.Add(-c.RenewDeadline)
-	for pause(ctx, min(c.RetryPeriod-time.Since(sent), time.Until(until))) && time.Now().Before(until) {
-		sent = time.Now()
-		switch err := c.claim(ctx, until); {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	expiry := time.AfterFunc(time.Until(until), func() {
+		stop()
+		c.log.Warn("Cannot renew the leader's lease in time", "namespace", c.Namespace, "lease", leaseName)
+	})
+	defer expiry.Stop()
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+		switch until, err := c.claim(ctx); {
 		case err == nil:
-			until = sent.Add(c.RenewDeadline)
+			expiry.Reset(time.Until(until))
 		case errors.Is(err, errLeaseHeld):
-			return
+			stop()
 		}
-	}
+	}, c.RetryPeriod)
 }
 
-func (c *contender) claim(ctx context.Context, deadline time.Time) error {
-	bounded, cancel := context.WithDeadline(ctx, deadline)
+// claim returns until when this replica may lead. That counts from the moment
+// before the claim was sent, which is before any other replica can have seen it.
+func (c *contender) claim(ctx context.Context) (until time.Time, err error) {
+	until = time.Now().Add(c.RenewDeadline)
+	bounded, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	err := c.lease.claim(bounded)
+	err = c.lease.claim(bounded)
 	lostRace := errors.Is(err, errLeaseHeld) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 	if err != nil && !lostRace && ctx.Err() == nil {
 		c.log.Warn("Cannot claim the leader's lease", "namespace", c.Namespace, "lease", leaseName, "error", err)
 	}
-	return err
+	return until, err
 }
 
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+// release works even after ctx has ended.
+func (c *contender) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.RenewDeadline)
+	defer cancel()
+	c.lease.release(ctx)
 }

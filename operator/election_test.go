@@ -15,6 +15,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/fake"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -53,10 +54,12 @@ type replica struct {
 func (r *replica) Leases(string) coordinationclient.LeaseInterface { return r }
 
 func (r *replica) reach(ctx context.Context) error {
-	pause(ctx, time.Duration(r.lag.Load()))
-	for r.cut.Load() && pause(ctx, 100*time.Millisecond) {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(time.Duration(r.lag.Load())):
 	}
-	return ctx.Err()
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) { return !r.cut.Load(), ctx.Err() })
 }
 
 func (r *replica) Get(ctx context.Context, name string, options metav1.GetOptions) (*coordinationv1.Lease, error) {
@@ -162,6 +165,19 @@ func TestLeaderThatIsCutOffStopsBeforeAnotherStarts(t *testing.T) {
 		for range 600 {
 			b.requireLeader(100*time.Millisecond, "second")
 		}
+	})
+}
+
+func TestRightToLeadCountsFromBeforeTheLastClaim(t *testing.T) {
+	inElection(t, func(t *testing.T, b *ballot) {
+		first := b.contend("first", usualElection)
+		b.requireLeader(time.Second, "first")
+		first.lag.Store(int64(time.Second)) // The claim that is sent at 2 s is answered at 3 s.
+		b.requireLeader(2500*time.Millisecond, "first")
+		first.cut.Store(true)
+		b.requireLeader(8400*time.Millisecond, "first")
+		time.Sleep(200 * time.Millisecond)
+		assert.Nil(t, b.leader.Load())
 	})
 }
 
