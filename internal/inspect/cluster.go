@@ -24,8 +24,6 @@ const contactTimeout = 5 * time.Second
 type Cluster struct {
 	*kube.Client
 
-	// get fetches a path of the API server.
-	get     func(ctx context.Context, path string, query url.Values) ([]byte, error)
 	version string
 }
 
@@ -64,20 +62,31 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{version: serverVersion}
-	if c.Client, err = kube.New(config); err != nil {
+	client, err := kube.New(config)
+	if err != nil {
 		return nil, err
 	}
-	c.get = func(ctx context.Context, path string, query url.Values) ([]byte, error) {
-		request := c.REST.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0)
-		for name := range query {
-			request.Param(name, query.Get(name))
-		}
-		result := request.Do(ctx)
-		body, _ := result.Raw()
-		return body, result.Error()
+	return &Cluster{Client: client, version: serverVersion}, nil
+}
+
+// get fetches a path of the API server.
+func (c *Cluster) get(ctx context.Context, path string, query url.Values) ([]byte, error) {
+	request := c.REST.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0)
+	for name := range query {
+		request.Param(name, query.Get(name))
 	}
-	return c, nil
+	result := request.Do(ctx)
+	body, _ := result.Raw()
+	return body, result.Error()
+}
+
+func getJSON[T any](ctx context.Context, c *Cluster, path string, query url.Values) (T, error) {
+	var value T
+	body, err := c.get(ctx, path, query)
+	if err == nil {
+		err = json.Unmarshal(body, &value)
+	}
+	return value, err
 }
 
 // contact returns the cluster's version.

@@ -82,7 +82,7 @@ func (d *doctor) externalMetricsProvider(ctx context.Context) string {
 			Service struct{ Namespace, Name string }
 		}
 	}
-	registered, _ := getJSON[apiService](ctx, d.cluster, "/apis/apiregistration.k8s.io/v1/apiservices/v1beta1."+externalMetricsAPI)
+	registered, _ := getJSON[apiService](ctx, d.cluster, "/apis/apiregistration.k8s.io/v1/apiservices/v1beta1."+externalMetricsAPI, nil)
 	return strings.Trim(registered.Spec.Service.Namespace+"/"+registered.Spec.Service.Name, "/")
 }
 

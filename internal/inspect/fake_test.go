@@ -101,6 +101,14 @@ func newFakeAPI(tb testing.TB, manifests string) *fakeAPI {
 	return f
 }
 
+// serveRollout adds the Rollout shop/web. Its kind has two versions, of which only the preferred v2 has a scale subresource.
+func (f *fakeAPI) serveRollout(scale string) {
+	const resources = `{"kind": "APIResourceList", "apiVersion": "v1", "resources": [{"name": "rollouts/status", "kind": "Rollout"}, {"name": "rollouts", "kind": "Rollout"}]}`
+	f.documents["/apis"] = `{"kind": "APIGroupList", "apiVersion": "v1", "groups": [{"name": "example.test", "versions": [{"version": "v2"}, {"version": "v1"}]}]}`
+	f.documents["/apis/example.test/v1"], f.documents["/apis/example.test/v2"] = resources, resources
+	f.documents["/apis/example.test/v2/namespaces/shop/rollouts/web/scale"] = scale
+}
+
 var listKinds = map[string]string{
 	"httpscaledobjects": "HTTPScaledObject", "interceptorroutes": "InterceptorRoute", "scaledobjects": "ScaledObject",
 	"horizontalpodautoscalers": "HorizontalPodAutoscaler", "deployments": "Deployment", "statefulsets": "StatefulSet",

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
@@ -135,11 +134,8 @@ const demandTimeout = 5 * time.Second
 func (c *Cluster) demand(ctx context.Context, operator route.Key, namespace string) (scaling.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, demandTimeout)
 	defer cancel()
-	var snapshot scaling.Snapshot
-	body, err := c.get(ctx, fmt.Sprintf("/api/v1/namespaces/%s/services/%s:metrics/proxy/routes", operator.Namespace, operator.Name), url.Values{"namespace": {namespace}})
-	if err == nil {
-		err = json.Unmarshal(body, &snapshot)
-	}
+	path := fmt.Sprintf("/api/v1/namespaces/%s/services/%s:metrics/proxy/routes", operator.Namespace, operator.Name)
+	snapshot, err := getJSON[scaling.Snapshot](ctx, c, path, url.Values{"namespace": {namespace}})
 	if err != nil {
 		return snapshot, fmt.Errorf("ask Service %s: %w", operator, err)
 	}

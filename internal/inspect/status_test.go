@@ -23,8 +23,7 @@ func TestStatusTable(t *testing.T) {
 	api := newFakeAPI(t, installed+app("cart")+worker+`
 {apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {namespace: shop, name: rollout},
   spec: {minReplicaCount: 3, scaleTargetRef: {apiVersion: example.test/v1, kind: Rollout, name: web}, triggers: [{type: cron, name: "night\e[2J"}]}}`)
-	api.documents["/apis/example.test/v1"] = `{"resources": [{"name": "rollouts/status", "kind": "Rollout"}, {"name": "rollouts", "kind": "Rollout"}]}`
-	api.documents["/apis/example.test/v1/namespaces/shop/rollouts/web/scale"] = `{"spec": {"replicas": 3}, "status": {"replicas": 3}}`
+	api.serveRollout(`{"spec": {"replicas": 3}, "status": {"replicas": 3}}`)
 
 	var out, messages strings.Builder
 	view := inspect.StatusView{Scope: shop, Out: &out, Messages: &messages}
@@ -35,6 +34,49 @@ worker    ScaledObject       Waking   0/2     -      -           -         -    
 rollout   ScaledObject       Awake    3/3     -      -           -         -           minimum   night [2J
 `, out.String())
 	assert.Empty(t, messages.String())
+}
+
+func TestWorkloadIsFoundIfKEDAFindsIt(t *testing.T) {
+	for target, found := range map[string]bool{
+		"apiVersion: example.test/v2, kind: Rollout, name: web":   true,
+		"apiVersion: example.test/v1, kind: Rollout, name: web":   true,
+		"apiVersion: example.test/v2, kind: rollout, name: web":   true,
+		"apiVersion: example.test/v3, kind: Rollout, name: web":   false,
+		"apiVersion: example.test/v2, kind: RollOut, name: web":   false,
+		"apiVersion: example.test/v2, kind: Rollout, name: other": false,
+		"apiVersion: example.test/v2, kind: Rollout, name: a/web": false,
+		"kind: deployment, name: cart":                            true,
+		"kind: DEPLOYMENT, name: cart":                            false,
+		"apiVersion: apps/v1beta1, kind: Deployment, name: cart":  true,
+	} {
+		t.Run(target, func(t *testing.T) {
+			api := newFakeAPI(t, installed+app("cart")+`{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {namespace: shop, name: web},
+  spec: {scaleTargetRef: {`+target+`}}, status: {conditions: [{type: Ready, status: "True"}]}}`)
+			api.serveRollout(`{"spec": {"replicas": 2}, "status": {"replicas": 2}}`)
+			items := status(t, api).Items
+			require.Len(t, items, 2)
+			report, text := doctor(t, api, inspect.Question{Scope: shop, Subject: "web"})
+			if found {
+				assert.Equal(t, new(2), items[1].Replicas)
+				assert.Empty(t, faults(report), text)
+			} else {
+				assert.Equal(t, "WorkloadNotFound", items[1].Reason)
+				assert.Equal(t, []string{"FAILED WorkloadNotFound"}, faults(report), text)
+			}
+		})
+	}
+}
+
+func TestStatusReadsAScaleOfTheOldVersion(t *testing.T) {
+	api := newFakeAPI(t, `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {namespace: shop, name: web},
+  spec: {scaleTargetRef: {apiVersion: example.test/v2, kind: Rollout, name: web}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: web, labels: {app: web}}, status: {conditions: [{type: Ready, status: "True"}]}}`)
+	api.serveRollout(`{"apiVersion": "extensions/v1beta1", "spec": {"replicas": 2}, "status": {"replicas": 2, "selector": {"app": "web"}, "targetSelector": "app=web"}}`)
+	items := status(t, api).Items
+	require.Len(t, items, 1)
+	assert.Equal(t, new(2), items[0].Replicas)
+	assert.Equal(t, new(1), items[0].ReadyReplicas)
 }
 
 func TestStatusDoesWithoutTheOperator(t *testing.T) {

@@ -2,15 +2,11 @@ package inspect
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +15,7 @@ import (
 
 	"rouse.example/rouse/internal/diagnose"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
 )
 
 // workload is the target of a ScaledObject. Its Workload is nil if it does not exist, or if err is set.
@@ -41,15 +38,15 @@ type workloadKey struct {
 // kinds, pods and events only when they are asked for.
 type workloads struct {
 	cluster *Cluster
+	scales  *kube.ScaleClient
 	listed  map[workloadKey]workload
 
-	scaled    memo[workloadKey, workload]
-	resources memo[string, []metav1.APIResource]
-	pods      memo[string, []corev1.Pod]
-	events    memo[string, map[string][]corev1.Event]
+	scaled memo[workloadKey, workload]
+	pods   memo[string, []corev1.Pod]
+	events memo[string, map[string][]corev1.Event]
 }
 
-var deploymentKind, statefulSetKind = schema.GroupKind{Group: "apps", Kind: "deployment"}, schema.GroupKind{Group: "apps", Kind: "statefulset"}
+var deploymentKind, statefulSetKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}, schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 
 func (c *Cluster) listWorkloads(ctx context.Context, scope Scope) (*workloads, error) {
 	deployments, err := c.Deployments(scope.filter()).List(ctx, metav1.ListOptions{})
@@ -60,7 +57,7 @@ func (c *Cluster) listWorkloads(ctx context.Context, scope Scope) (*workloads, e
 	if err != nil {
 		return nil, err
 	}
-	w := &workloads{cluster: c, listed: map[workloadKey]workload{}}
+	w := &workloads{cluster: c, scales: kube.NewScales(c.Client), listed: map[workloadKey]workload{}}
 	for i := range deployments.Items {
 		d := &deployments.Items[i]
 		w.listed[workloadKey{d.Namespace, d.Name, deploymentKind}] = workload{Workload: diagnose.FromDeployment(d), template: &d.Spec.Template}
@@ -74,8 +71,6 @@ func (c *Cluster) listWorkloads(ctx context.Context, scope Scope) (*workloads, e
 
 func (w *workloads) workload(ctx context.Context, namespace string, target keda.Target) workload {
 	key := workloadKey{namespace, target.Name, target.GroupKind()}
-	// KEDA and the HPA take a kind in lower case too.
-	key.kind.Kind = strings.ToLower(key.kind.Kind)
 	found := w.listed[key]
 	if key.kind != deploymentKind && key.kind != statefulSetKind {
 		var err error
@@ -89,29 +84,15 @@ func (w *workloads) workload(ctx context.Context, namespace string, target keda.
 }
 
 func (w *workloads) fetchScale(ctx context.Context, namespace string, target keda.Target) (workload, error) {
-	// Both become parts of a path.
-	if target.Name == "" || strings.Contains(target.APIVersion+target.Name, "..") || strings.Count(target.APIVersion+target.Name, "/") > 1 {
-		return workload{}, nil
-	}
-	base := "/apis/" + target.APIVersion
-	if target.GroupKind().Group == "" {
-		base = "/api/v1"
-	}
-	resources, err := w.resources.get(base, func() ([]metav1.APIResource, error) {
-		list, err := getJSON[metav1.APIResourceList](ctx, w.cluster, base)
-		return list.APIResources, err
-	})
-	i := slices.IndexFunc(resources, func(r metav1.APIResource) bool {
-		return strings.EqualFold(r.Kind, target.Kind) && !strings.Contains(r.Name, "/")
-	})
-	if i < 0 {
+	// KEDA refuses an apiVersion that lacks the kind, though it then scales at the preferred one.
+	if err := w.scales.CheckVersion(ctx, schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)); err != nil {
 		return workload{}, err
 	}
-	scale, err := getJSON[autoscalingv1.Scale](ctx, w.cluster, path.Join(base, "namespaces", namespace, resources[i].Name, target.Name, "scale"))
+	scale, err := w.scales.Get(ctx, target.GroupKind(), namespace, target.Name)
 	if err != nil {
 		return workload{}, err
 	}
-	found := workload{Workload: diagnose.FromScale(&scale), namespace: namespace}
+	found := workload{Workload: diagnose.FromScale(scale), namespace: namespace}
 	// The subresource counts pods whether or not they are ready.
 	if found.Running > 0 && found.Selector != "" {
 		if pods, err := w.podsOf(ctx, found); err == nil {
@@ -119,15 +100,6 @@ func (w *workloads) fetchScale(ctx context.Context, namespace string, target ked
 		}
 	}
 	return found, nil
-}
-
-func getJSON[T any](ctx context.Context, c *Cluster, path string) (T, error) {
-	var value T
-	body, err := c.get(ctx, path, nil)
-	if err == nil {
-		err = json.Unmarshal(body, &value)
-	}
-	return value, err
 }
 
 func (w *workloads) podsOf(ctx context.Context, of workload) ([]corev1.Pod, error) {

@@ -27,15 +27,17 @@ type Scales interface {
 	Update(ctx context.Context, kind schema.GroupKind, scale *autoscalingv1.Scale) error
 }
 
-// NewScales returns Scales that look up the resource of each kind once.
-func NewScales(client *Client) Scales { return &scales{api: client.REST} }
-
-type scales struct {
+// ScaleClient is the [Scales] of a cluster. As KEDA does, it takes a kind as the server
+// spells it or in lower case, and reaches its /scale at the server's preferred version.
+type ScaleClient struct {
 	api rest.Interface
-	// resources maps a [schema.GroupKind] to its [schema.GroupVersionResource].
+	// resources maps a [schema.GroupVersionKind] to its [schema.GroupVersionResource]. No version means the preferred one.
 	resources   sync.Map
 	discoveries singleflight.Group
 }
+
+// NewScales returns a client that looks up the resource of each kind once.
+func NewScales(client *Client) *ScaleClient { return &ScaleClient{api: client.REST} }
 
 // servedScale is a Scale of any version. Some aggregated APIs still answer with
 // extensions/v1beta1, whose selector is a map, with its text beside it.
@@ -51,7 +53,17 @@ type servedScale struct {
 	} `json:"status,omitzero"`
 }
 
-func (s *scales) Get(ctx context.Context, kind schema.GroupKind, namespace, name string) (*autoscalingv1.Scale, error) {
+// CheckVersion fails as not found unless the cluster has a kind at that very version.
+func (s *ScaleClient) CheckVersion(ctx context.Context, kind schema.GroupVersionKind) error {
+	_, err := s.resource(ctx, kind)
+	return err
+}
+
+// Get implements [Scales].
+func (s *ScaleClient) Get(ctx context.Context, kind schema.GroupKind, namespace, name string) (*autoscalingv1.Scale, error) {
+	if name == "" || len(rest.IsValidPathSegmentName(name)) > 0 { // No object can have it.
+		return nil, apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, name)
+	}
 	text, err := s.call(ctx, s.api.Get().Namespace(namespace).Name(name), kind)
 	if err != nil {
 		return nil, err
@@ -65,7 +77,8 @@ func (s *scales) Get(ctx context.Context, kind schema.GroupKind, namespace, name
 	return &autoscalingv1.Scale{TypeMeta: served.TypeMeta, ObjectMeta: served.Metadata, Spec: served.Spec, Status: status}, nil
 }
 
-func (s *scales) Update(ctx context.Context, kind schema.GroupKind, scale *autoscalingv1.Scale) error {
+// Update implements [Scales].
+func (s *ScaleClient) Update(ctx context.Context, kind schema.GroupKind, scale *autoscalingv1.Scale) error {
 	text, err := json.Marshal(servedScale{TypeMeta: scale.TypeMeta, Metadata: scale.ObjectMeta, Spec: scale.Spec})
 	if err != nil {
 		return err
@@ -74,21 +87,22 @@ func (s *scales) Update(ctx context.Context, kind schema.GroupKind, scale *autos
 	return err
 }
 
-func (s *scales) call(ctx context.Context, request *rest.Request, kind schema.GroupKind) ([]byte, error) {
-	resource, err := s.resource(ctx, kind)
+func (s *ScaleClient) call(ctx context.Context, request *rest.Request, kind schema.GroupKind) ([]byte, error) {
+	preferred := kind.WithVersion("")
+	resource, err := s.resource(ctx, preferred)
 	if err != nil {
 		return nil, err
 	}
 	result := request.AbsPath(apiPath(resource.Group), resource.Group, resource.Version).Resource(resource.Resource).SubResource("scale").Do(ctx)
 	if apierrors.IsNotFound(result.Error()) {
-		s.resources.Delete(kind) // It may be the version that has gone.
+		s.resources.Delete(preferred) // It may be the version that has gone.
 	}
 	text, _ := result.Raw()
 	return text, result.Error()
 }
 
 // resource lets a discovery outlast its caller, or callers in a hurry would never see one end.
-func (s *scales) resource(ctx context.Context, kind schema.GroupKind) (schema.GroupVersionResource, error) {
+func (s *ScaleClient) resource(ctx context.Context, kind schema.GroupVersionKind) (schema.GroupVersionResource, error) {
 	if cached, known := s.resources.Load(kind); known {
 		return cached.(schema.GroupVersionResource), nil
 	}
@@ -109,13 +123,16 @@ func (s *scales) resource(ctx context.Context, kind schema.GroupKind) (schema.Gr
 	}
 }
 
-// discover finds a kind in the most preferred version of its group that has it.
-func (s *scales) discover(ctx context.Context, kind schema.GroupKind) (resource schema.GroupVersionResource, _ error) {
+// discover finds a kind at its version or, if it has none, in the most preferred version that has it.
+func (s *ScaleClient) discover(ctx context.Context, kind schema.GroupVersionKind) (resource schema.GroupVersionResource, _ error) {
 	versions, err := s.versions(ctx, kind.Group)
 	if err != nil {
 		return resource, err
 	}
 	for _, version := range versions {
+		if kind.Version != "" && kind.Version != version.Version {
+			continue
+		}
 		var list metav1.APIResourceList
 		if err := s.api.Get().AbsPath(apiPath(kind.Group), kind.Group, version.Version).Do(ctx).Into(&list); err != nil {
 			return resource, err
@@ -128,11 +145,11 @@ func (s *scales) discover(ctx context.Context, kind schema.GroupKind) (resource 
 			}
 		}
 	}
-	return resource, apierrors.NewNotFound(schema.GroupResource{Resource: "kind"}, kind.String())
+	return resource, apierrors.NewNotFound(schema.GroupResource{Resource: "kind"}, kind.GroupKind().String())
 }
 
-// versions returns a group's in the server's order of preference. The name, which a user wrote, goes into no path.
-func (s *scales) versions(ctx context.Context, group string) ([]metav1.GroupVersionForDiscovery, error) {
+// versions returns a group's in the server's order of preference. Only those, and no name that a user wrote, go into a path.
+func (s *ScaleClient) versions(ctx context.Context, group string) ([]metav1.GroupVersionForDiscovery, error) {
 	if group == corev1.GroupName {
 		return []metav1.GroupVersionForDiscovery{{Version: corev1.SchemeGroupVersion.Version}}, nil
 	}

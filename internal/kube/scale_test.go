@@ -28,7 +28,7 @@ type scaleServer struct {
 	scale       string
 }
 
-func newScaleServer(t *testing.T) (*scaleServer, Scales) {
+func newScaleServer(t *testing.T) (*scaleServer, *ScaleClient) {
 	s := &scaleServer{written: make(chan string, 1), scale: "{}"}
 	s.version.Store("v1")
 	server := httptest.NewServer(s)
@@ -94,11 +94,29 @@ func TestKindsAreFoundAsKEDAFindsThem(t *testing.T) {
 		{Group: "shop.test", Kind: "rollout"}:            true,
 		{Kind: "ReplicationController"}:                  true,
 		{Group: "shop.test", Kind: "Rolout"}:             false,
+		{Group: "shop.test", Kind: "ROLLOUT"}:            false,
 		{Group: "other.test", Kind: "Rollout"}:           false,
 		{Group: "../api", Kind: "ReplicationController"}: false,
 	} {
 		_, err := scales.Get(t.Context(), kind, "shop", "cart")
 		assert.True(t, found && err == nil || !found && apierrors.IsNotFound(err), "%s: %v", kind, err)
+	}
+}
+
+func TestVersionMustHaveTheKind(t *testing.T) {
+	_, scales := newScaleServer(t)
+	require.NoError(t, scales.CheckVersion(t.Context(), rollout.WithVersion("v1")))
+	for _, version := range []string{"v2", "v3"} {
+		err := scales.CheckVersion(t.Context(), rollout.WithVersion(version))
+		assert.True(t, apierrors.IsNotFound(err), "%s: %v", version, err)
+	}
+}
+
+func TestNameThatNoObjectCanHaveIsNotFound(t *testing.T) {
+	_, scales := newScaleServer(t)
+	for _, name := range []string{"", "..", "shop/cart"} {
+		_, err := scales.Get(t.Context(), rollout, "shop", name)
+		assert.True(t, apierrors.IsNotFound(err), "%q: %v", name, err)
 	}
 }
 
