@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/klog/v2"
+
+	"rouse.example/rouse/internal/local"
 )
 
 // logFlags are the logging flags of the commands that run as servers. They
@@ -21,12 +23,20 @@ type logFlags struct {
 	ZapTimeEncoding    string `hidden:""`
 }
 
-// logger returns the process's logger, and sends the libraries' logs to it.
+// logger returns the logger of a server in a cluster.
 func (f logFlags) logger() *slog.Logger {
-	options := &slog.HandlerOptions{Level: slog.Level(f.LogLevel)}
-	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	return f.install(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.Level(f.LogLevel)}))
+}
+
+// terminalLogger returns the logger of rouse run, whose text is for a person to read.
+func (f logFlags) terminalLogger() *slog.Logger {
+	return f.install(local.NewLogHandler(os.Stderr, slog.Level(f.LogLevel)))
+}
+
+// install makes the process's logger, and sends the libraries' logs to it. The handler is that for the text format.
+func (f logFlags) install(handler slog.Handler) *slog.Logger {
 	if f.LogFormat == "json" {
-		handler = slog.NewJSONHandler(os.Stderr, options)
+		handler = slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.Level(f.LogLevel)})
 	}
 	log := slog.New(handler)
 	slog.SetDefault(log)

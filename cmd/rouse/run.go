@@ -67,7 +67,7 @@ func (c *runCommand) Validate() error {
 }
 
 func (c *runCommand) Run(ctx context.Context) error {
-	log := c.Log.logger()
+	log := c.Log.terminalLogger()
 	limitMemory(log)
 	plan, err := c.plan()
 	if err != nil {

@@ -232,7 +232,7 @@ func (a *app) inFlight(r *replica) (n int) {
 }
 
 func (a *app) tell(format string, args ...any) {
-	_, _ = fmt.Fprintf(a.source.out, "%s rouse: %s %s\n", time.Now().Format(time.TimeOnly), a.name, fmt.Sprintf(format, args...))
+	_ = say(a.source.out, a.name+" "+fmt.Sprintf(format, args...))
 }
 
 // brief rounds a duration to what a reader cares about.
