@@ -17,8 +17,8 @@ type Chain struct {
 	Service, Fallback *Service
 	// AllowExternalNames is the installation's setting of that name.
 	AllowExternalNames bool
-	// Serving says that the Service has a ready endpoint.
-	Serving bool
+	// HasEndpoints says that the Service has a ready endpoint.
+	HasEndpoints bool
 	// KEDAMissing says that the cluster does not have the kind ScaledObject.
 	KEDAMissing bool
 	// ScaledObject is the one that scales the route's own workload: see [Scaler].
@@ -38,6 +38,14 @@ func (c Chain) Target() (keda.Target, bool) {
 		return c.ScaledObject.Target, true
 	}
 	return keda.Target{}, false
+}
+
+// Serving reports whether the Service has somewhere to send a request.
+func (c Chain) Serving() bool {
+	if c.Service != nil && c.Service.ExternalName {
+		return c.AllowExternalNames // It has no endpoints to go by.
+	}
+	return c.HasEndpoints
 }
 
 // Findings lists the broken links, in the order in which a request meets them.
@@ -66,12 +74,12 @@ func (c Chain) workload() *Finding {
 	if c.Service == nil || c.Workload.Template == nil {
 		return nil
 	}
-	if label, found := c.Service.unselected(c.Workload.Template, c.Serving); found {
+	if label, found := c.Service.unselected(c.Workload.Template, c.Serving()); found {
 		return &Finding{SelectorMismatch, fmt.Sprintf("Service %s selects %s, which the pods of %s do not have", c.Route.Target.Service, label, target),
 			"correct the Service's selector, or scale the workload that it selects"}
 	}
 	// A serving Service proves that something, such as an injected sidecar, has the port.
-	if name, found := c.Service.unknownTargetPort(c.Route.Target, c.Workload.Template); found && !c.Serving {
+	if name, found := c.Service.unknownTargetPort(c.Route.Target, c.Workload.Template); found && !c.Serving() {
 		return &Finding{TargetPortNotFound, fmt.Sprintf("Service %s sends to targetPort %q, which no container of %s has", c.Route.Target.Service, name, target),
 			"give a container port that name, or use its number"}
 	}

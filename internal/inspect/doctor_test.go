@@ -96,6 +96,27 @@ func TestDoctorJudges(t *testing.T) {
 	}
 }
 
+func TestDoctorJudgesAServiceAsTheOperatorDoes(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: cart, labels: {app: cart}}, status: {conditions: [{type: Ready, status: "True"}]}}`
+	tests := []struct {
+		name        string
+		edits, want []string
+	}{
+		{"an allowed ExternalName needs no endpoints", []string{
+			"[{}, {}]", "[]", "{ports: [{port: 80}]}", "{type: ExternalName}", `UNUSED, value: "false"`, `ROUSE_ALLOW_EXTERNAL_NAMES, value: "true"`,
+		}, nil},
+		{"an endpoint that is published though it does not serve", []string{"[{}, {}]", "[{conditions: {ready: true, serving: false}}]"}, []string{"FAILED NoEndpoints"}},
+		{"an endpoint that is published while it stops", []string{"[{}, {}]", "[{conditions: {ready: true, terminating: true}}]"}, []string{"FAILED NoEndpoints"}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			manifests := replace(t, installed+app("cart")+pod, "replicas: 2,", "replicas: 2, selector: {matchLabels: {app: cart}},")
+			report, text := doctor(t, newFakeAPI(t, replace(t, manifests, test.edits...)), inspect.Question{Scope: shop})
+			assert.Equal(t, test.want, faults(report), text)
+		})
+	}
+}
+
 func TestDoctorChecksTheCluster(t *testing.T) {
 	api := newFakeAPI(t, installed)
 	api.documents["/version"] = `{"gitVersion": "v1.29.9-eks-1"}`

@@ -54,7 +54,7 @@ func (d *doctor) checkRoute(ctx context.Context, r *storedRoute, detailed bool) 
 		d.checkScaling(ctx, s, chain.ScaledObject, w)
 	}
 	// Pods that no Service leads to have been explained already.
-	d.checkPods(ctx, s, chain.ScaledObject, w, chain.Serving || chain.Unreachable() != nil && w.Workload != nil && w.Running > 0)
+	d.checkPods(ctx, s, chain.ScaledObject, w, chain.Serving() || chain.Unreachable() != nil && w.Workload != nil && w.Running > 0)
 	if len(s.Results) == 0 {
 		s.ok("Routes to Service %s", serviceName(r.route.Target))
 	}
@@ -65,7 +65,7 @@ func (d *doctor) chain(ctx context.Context, r *storedRoute, in *installation) (d
 	chain := diagnose.Chain{
 		Route:              r.route,
 		Service:            d.service(r.route.Target),
-		Serving:            d.readyEndpoints[serviceKey(r.route.Target)] > 0,
+		HasEndpoints:       d.readyEndpoints[serviceKey(r.route.Target)] > 0,
 		AllowExternalNames: in.enabled("ROUSE_ALLOW_EXTERNAL_NAMES", false),
 		KEDAMissing:        d.kedaMissing,
 	}

@@ -100,7 +100,8 @@ func (c *Cluster) readyEndpoints(ctx context.Context, scope Scope) (map[route.Ke
 	for _, slice := range list.Items {
 		f := family{route.Key{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}, slice.AddressType}
 		for _, endpoint := range slice.Endpoints {
-			if ptr.Deref(endpoint.Conditions.Ready, true) {
+			// With publishNotReadyAddresses, every endpoint is called ready.
+			if is := endpoint.Conditions; ptr.Deref(is.Ready, true) && ptr.Deref(is.Serving, true) && !ptr.Deref(is.Terminating, false) {
 				byFamily[f]++
 			}
 		}

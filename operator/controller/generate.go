@@ -122,7 +122,7 @@ func grace(chain diagnose.Chain, now time.Time) time.Duration {
 	switch workload := chain.Workload; {
 	case workload != nil && (workload.Running > 0 || workload.Replicas > 0 && now.Sub(workload.Created) > leastGrace):
 		return min(cooldown, max(now.Sub(workload.Created), leastGrace))
-	case chain.Serving || chain.WorkloadUnreadable:
+	case chain.Serving() || chain.WorkloadUnreadable:
 		return cooldown
 	default:
 		return 0

@@ -40,12 +40,9 @@ func (c *Controller) observe(ctx context.Context, resource *index.Resource) *obs
 	chain := diagnose.Chain{
 		Route:              r,
 		Service:            c.Index.Service(r.Target),
-		Serving:            c.Index.Endpoints(r.Target).Ready > 0,
+		HasEndpoints:       c.Index.Endpoints(r.Target).Ready > 0,
 		KEDAMissing:        c.Index.KEDAMissing(),
 		AllowExternalNames: c.AllowExternalNames,
-	}
-	if chain.Service != nil && chain.Service.ExternalName {
-		chain.Serving = c.AllowExternalNames // It has no endpoints to go by.
 	}
 	if r.Fallback != nil {
 		chain.Fallback = c.Index.Service(*r.Fallback)
@@ -93,7 +90,7 @@ func (o *observation) replicas() (replicas int, known bool) {
 // awake says that a pod serves, and is not on its way out.
 func (o *observation) awake() bool {
 	replicas, known := o.replicas()
-	return o.chain.Serving && (replicas > 0 || !known)
+	return o.chain.Serving() && (replicas > 0 || !known)
 }
 
 // waking says that a pod should serve and none does.

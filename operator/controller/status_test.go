@@ -121,7 +121,7 @@ func TestAssessWhileRequestsWait(t *testing.T) {
 			o.stuck, o.chain.ScaledObject.Ready = notStarted, keda.Condition{Status: "False", Reason: "TriggerError"}
 		}, "Stuck ScaledObjectNotReady ScaledObjectNotReady"},
 		"refused": {func(o *observation) {
-			o.chain.Serving, o.chain.Workload.Replicas, o.stuck = true, 1, &diagnose.Finding{Reason: diagnose.ConnectionRefused}
+			o.chain.HasEndpoints, o.chain.Workload.Replicas, o.stuck = true, 1, &diagnose.Finding{Reason: diagnose.ConnectionRefused}
 		}, "Stuck ConnectionRefused ConnectionRefused"},
 	} {
 		seen := &observation{wanted: true, chain: diagnose.Chain{
