@@ -169,19 +169,8 @@ func (w Wake) probeFailing(pod *corev1.Pod, status corev1.ContainerStatus) bool 
 	return false
 }
 
-// lastEvent returns the message of the latest matching event, or "".
 func (w Wake) lastEvent(kind, name, reason string) string {
-	var last *corev1.Event
-	events := w.Events(name)
-	for i := range events {
-		event := &events[i]
-		if event.InvolvedObject.Kind == kind && event.InvolvedObject.Name == name && event.Reason == reason &&
-			(last == nil || !event.LastTimestamp.Before(&last.LastTimestamp)) {
-			last = event
-		}
-	}
-	if last == nil {
-		return ""
-	}
-	return last.Message
+	return LastMessage(w.Events(name), func(event *corev1.Event) bool {
+		return event.InvolvedObject.Kind == kind && event.InvolvedObject.Name == name && event.Reason == reason
+	})
 }

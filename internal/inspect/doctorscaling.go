@@ -160,22 +160,13 @@ func (d *doctor) checkMetrics(ctx context.Context, s *section, so *keda.ScaledOb
 
 // lastWarning returns, as a sentence to append, an object's latest warning event whose reason has this ending.
 func (d *doctor) lastWarning(ctx context.Context, kind string, key route.Key, reasonSuffix string) string {
-	seen := func(event corev1.Event) time.Time {
-		if event.Series != nil {
-			return event.Series.LastObservedTime.Time
-		}
-		return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time)
-	}
-	var latest corev1.Event
-	for _, event := range d.warnings(ctx, key.Namespace, key.Name) {
-		if event.InvolvedObject.Kind == kind && strings.HasSuffix(event.Reason, reasonSuffix) && !seen(event).Before(seen(latest)) {
-			latest = event
-		}
-	}
-	if latest.Message == "" {
+	message := diagnose.LastMessage(d.warnings(ctx, key.Namespace, key.Name), func(event *corev1.Event) bool {
+		return event.InvolvedObject.Kind == kind && strings.HasSuffix(event.Reason, reasonSuffix)
+	})
+	if message == "" {
 		return ""
 	}
-	return fmt.Sprintf(". Its last warning: %.600s", latest.Message)
+	return fmt.Sprintf(". Its last warning: %.600s", message)
 }
 
 // notReady adds KEDA's own error, which is in an event, to the finding that a ScaledObject is not ready.
