@@ -31,7 +31,7 @@ func FromService(s *corev1.Service) *Service {
 
 // reach says why requests cannot get to that port of the Service, which is nil if it does not exist.
 func reach(target route.ServicePort, service *Service, allowExternalNames bool) *Finding {
-	name := target.Namespace + "/" + target.Service
+	name := target.ServiceKey()
 	switch {
 	case service == nil:
 		return &Finding{ServiceNotFound, fmt.Sprintf("Service %s does not exist", name), "create it, or correct the name in the route"}

@@ -3,11 +3,9 @@
 package inspect
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"rouse.example/rouse/internal/manifest"
@@ -40,7 +38,7 @@ func Check(set *manifest.Set, options route.Options, out, messages io.Writer) er
 			workload, replicas = w.Kind+"/"+w.Name, fmt.Sprintf("%d-%d", w.MinReplicas, w.MaxReplicas)
 		}
 		for _, match := range matches(r) {
-			t.row(r.Key.String(), string(r.Kind), match, serviceName(r.Target), targets(r.Scaling), workload, replicas)
+			t.row(r.Key.String(), string(r.Kind), match, r.Target.Short(), targets(r.Scaling), workload, replicas)
 		}
 	}
 	return t.flush()
@@ -59,10 +57,6 @@ func matches(r *route.Route) []string {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-func serviceName(port route.ServicePort) string {
-	return port.Service + ":" + cmp.Or(port.PortName, strconv.Itoa(int(port.Port)))
 }
 
 func targets(s route.Scaling) string {

@@ -15,7 +15,7 @@ func overlaps(r *route.Route, e entrance) bool { return slices.ContainsFunc(r.Ru
 
 // checkEntrances finds the Ingresses and HTTPRoutes that go around the interceptor.
 func (d *doctor) checkEntrances(s *section, r *route.Route, in *installation, detailed bool) {
-	direct := d.entrances[serviceKey(r.Target)]
+	direct := d.entrances[r.Target.ServiceKey()]
 	if len(direct) == 0 && !detailed {
 		return
 	}

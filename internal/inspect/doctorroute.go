@@ -35,7 +35,7 @@ func (d *doctor) checkRoute(ctx context.Context, r *storedRoute, detailed bool) 
 	reason := diagnose.Reason(r.ready.Reason)
 	reported := r.ready.Status == metav1.ConditionFalse && slices.Contains(operatorReasons, reason) && !s.has(reason)
 	if detailed && chain.Unreachable() == nil {
-		s.ok("Service %s has that port and %s", serviceName(r.route.Target), plural(d.readyEndpoints[serviceKey(r.route.Target)], "ready endpoint"))
+		s.ok("Service %s has that port and %s", r.route.Target.Short(), plural(d.readyEndpoints[r.route.Target.ServiceKey()], "ready endpoint"))
 	}
 	for _, finding := range chain.Findings() {
 		if explained := reported && finding.Reason == diagnose.ScaledObjectPending; !explained && finding.Reason != diagnose.KEDANotInstalled {
@@ -56,7 +56,7 @@ func (d *doctor) checkRoute(ctx context.Context, r *storedRoute, detailed bool) 
 	// Pods that no Service leads to have been explained already.
 	d.checkPods(ctx, s, chain.ScaledObject, w, chain.Serving() || chain.Unreachable() != nil && w.Workload != nil && w.Running > 0)
 	if len(s.Results) == 0 {
-		s.ok("Routes to Service %s", serviceName(r.route.Target))
+		s.ok("Routes to Service %s", r.route.Target.Short())
 	}
 	return s, chain.ScaledObject
 }
@@ -65,7 +65,7 @@ func (d *doctor) chain(ctx context.Context, r *storedRoute, in *installation) (d
 	chain := diagnose.Chain{
 		Route:              r.route,
 		Service:            d.service(r.route.Target),
-		HasEndpoints:       d.readyEndpoints[serviceKey(r.route.Target)] > 0,
+		HasEndpoints:       d.readyEndpoints[r.route.Target.ServiceKey()] > 0,
 		AllowExternalNames: in.enabled("ROUSE_ALLOW_EXTERNAL_NAMES", false),
 		KEDAMissing:        d.kedaMissing,
 	}

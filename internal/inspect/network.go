@@ -49,12 +49,8 @@ func (e entrance) requests() string {
 	return route.Selector{Host: e.rule.AllHosts()[0], Path: e.rule.AllPaths()[0]}.String()
 }
 
-func serviceKey(port route.ServicePort) route.Key {
-	return route.Key{Namespace: port.Namespace, Name: port.Service}
-}
-
 func (n *network) service(port route.ServicePort) *diagnose.Service {
-	if service := n.services[serviceKey(port)]; service != nil {
+	if service := n.services[port.ServiceKey()]; service != nil {
 		return diagnose.FromService(service)
 	}
 	return nil

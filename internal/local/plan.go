@@ -65,7 +65,7 @@ func ForRoutes(routes []*route.Route, commands map[string]Command, overrides Ove
 	for i, r := range routes {
 		adjusted[i] = overrides.apply(r)
 		for _, port := range portsOf(r) {
-			service := serviceOf(port)
+			service := port.ServiceKey()
 			names[service.Name], names[service.String()] = true, false
 			if command := commands[service.String()]; command != nil {
 				plan.Commands[service] = command
@@ -109,8 +109,4 @@ func portsOf(r *route.Route) []route.ServicePort {
 		return []route.ServicePort{r.Target}
 	}
 	return []route.ServicePort{r.Target, *r.Fallback}
-}
-
-func serviceOf(port route.ServicePort) route.Key {
-	return route.Key{Namespace: port.Namespace, Name: port.Service}
 }

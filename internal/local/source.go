@@ -52,7 +52,7 @@ func New(plan *Plan, admitter Admitter, gates *gate.Registry, meters *demand.Met
 	for _, r := range plan.Table.Routes() {
 		s.ledger.SetRoute(time.Now(), r)
 		for _, port := range portsOf(r) {
-			service := serviceOf(port)
+			service := port.ServiceKey()
 			if apps[service] == nil {
 				apps[service] = s.addApp(service, plan.Commands[service])
 			}
@@ -69,7 +69,7 @@ func New(plan *Plan, admitter Admitter, gates *gate.Registry, meters *demand.Met
 
 	s.ledger.Listen(func(route.Key, scaling.News) { s.alert() })
 	gates.OnWaiting(func(port route.ServicePort, waiting bool) {
-		if a := apps[serviceOf(port)]; waiting {
+		if a := apps[port.ServiceKey()]; waiting {
 			a.waiting.Add(1)
 			s.alert()
 		} else {

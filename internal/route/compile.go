@@ -69,11 +69,6 @@ func Compile(routes []*Route, options Options) (*Table, []Problem) {
 	return t, problems
 }
 
-// Compare orders keys by namespace, then by name.
-func (k Key) Compare(other Key) int {
-	return cmp.Or(strings.Compare(k.Namespace, other.Namespace), strings.Compare(k.Name, other.Name))
-}
-
 func (t *Table) addRoutes(routes []*Route) (hidden map[Key]*Route, problems []Problem) {
 	for _, r := range routes {
 		if r.Kind == InterceptorRoute || t.byKey[r.Key] == nil {

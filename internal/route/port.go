@@ -36,5 +36,5 @@ func (p ServicePort) Resolve(ports []corev1.ServicePort) (corev1.ServicePort, er
 	if len(choices) > 0 {
 		remedy = "choose " + strings.Join(choices, " or ")
 	}
-	return corev1.ServicePort{}, fmt.Errorf("Service %s/%s has no port %s%s; %s", p.Namespace, p.Service, wanted, hint, remedy) //nolint:staticcheck // Service is a kind's name.
+	return corev1.ServicePort{}, fmt.Errorf("Service %s has no port %s%s; %s", p.ServiceKey(), wanted, hint, remedy) //nolint:staticcheck // Service is a kind's name.
 }

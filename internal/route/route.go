@@ -6,6 +6,7 @@ package route
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -15,6 +16,11 @@ type Key struct {
 }
 
 func (k Key) String() string { return k.Namespace + "/" + k.Name }
+
+// Compare orders keys by namespace, then by name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(strings.Compare(k.Namespace, other.Namespace), strings.Compare(k.Name, other.Name))
+}
 
 // Kind is the resource kind that a route was written as.
 type Kind string
@@ -95,9 +101,15 @@ type ServicePort struct {
 }
 
 // String returns namespace/service:port, with the port's number or name.
-func (p ServicePort) String() string {
-	return p.Namespace + "/" + p.Service + ":" + cmp.Or(p.PortName, strconv.Itoa(int(p.Port)))
+func (p ServicePort) String() string { return p.Namespace + "/" + p.Short() }
+
+// Short returns service:port.
+func (p ServicePort) Short() string {
+	return p.Service + ":" + cmp.Or(p.PortName, strconv.Itoa(int(p.Port)))
 }
+
+// ServiceKey names the Service.
+func (p ServicePort) ServiceKey() Key { return Key{Namespace: p.Namespace, Name: p.Service} }
 
 // Scaling holds the targets for one replica; 0 means that the metric is not used.
 type Scaling struct {

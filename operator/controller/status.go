@@ -1,12 +1,10 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -53,7 +51,7 @@ func nextStatus(resource *index.Resource, before routeStatus, seen *observation,
 	}
 	status.Hosts, status.Claims = r.HostSummary(), r.Inherit(seen.hidden).RecordClaims(now)
 	if r.Kind == route.HTTPScaledObject {
-		status.TargetService = r.Target.Service + ":" + cmp.Or(r.Target.PortName, strconv.Itoa(int(r.Target.Port)))
+		status.TargetService = r.Target.Short()
 		if target, ok := seen.chain.Target(); ok {
 			status.TargetWorkload = target.APIVersion + "/" + target.Kind + "/" + target.Name
 		}
