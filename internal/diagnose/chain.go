@@ -89,7 +89,7 @@ func (c Chain) workload() *Finding {
 func (c Chain) scaledObject() *Finding {
 	switch {
 	case c.KEDAMissing:
-		return &Finding{KEDANotInstalled, "The cluster has no ScaledObject resource", "install KEDA 2.17 or later"}
+		return new(NoKEDA())
 	case c.ScaledObject == nil && c.Route.Scaling.Workload != nil:
 		return &Finding{ScaledObjectPending, "The route's ScaledObject has not been created yet", "if this lasts, check that rouse's operator runs"}
 	case c.ScaledObject == nil:
@@ -171,6 +171,14 @@ func Scaler(r *route.Route, service *Service, naming []*keda.ScaledObject, workl
 		return nil
 	}
 	return best
+}
+
+// OldestKEDA is the oldest version that rouse works with.
+const OldestKEDA = "2.17"
+
+// NoKEDA is the finding for a cluster that does not have the kind ScaledObject.
+func NoKEDA() Finding {
+	return Finding{KEDANotInstalled, "The cluster has no ScaledObject resource", "install KEDA " + OldestKEDA + " or later"}
 }
 
 // Rejected is the finding for a generated ScaledObject that the API server or KEDA's webhook refused.

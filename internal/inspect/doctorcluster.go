@@ -19,7 +19,7 @@ import (
 
 // The oldest versions that rouse works with.
 var (
-	oldestKEDA       = version.MajorMinor(2, 17)
+	oldestKEDA       = version.MustParseGeneric(diagnose.OldestKEDA)
 	oldestKubernetes = version.MajorMinor(1, 30)
 )
 
@@ -42,7 +42,7 @@ func (d *doctor) checkKEDA(ctx context.Context) *section {
 	group.Go(func() { externalErr = d.metricsAPI(ctx, externalMetricsAPI) })
 	group.Go(func() { d.resourceMetricsErr = d.metricsAPI(ctx, resourceMetricsAPI) })
 	if d.kedaMissing {
-		s.add(Fail, diagnose.KEDANotInstalled, "The cluster has no ScaledObject resource", "install KEDA "+oldestKEDA.String()+" or later")
+		s.found(Fail, new(diagnose.NoKEDA()))
 	} else {
 		d.checkKEDAOperator(ctx, s)
 	}
