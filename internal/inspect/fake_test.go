@@ -9,6 +9,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,7 @@ type fakeAPI struct {
 	documents map[string]string
 	// onlyIn is the one namespace that the user has rights in, if it is set.
 	onlyIn string
+	down   atomic.Bool
 	lists  sync.Map
 }
 
@@ -120,6 +122,10 @@ func (f *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if r.Method != http.MethodGet {
 		panic("a command that only looks has sent " + r.Method)
+	}
+	if f.down.Load() {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
 	}
 	if document, ok := f.documents[r.URL.Path]; ok {
 		_, _ = io.WriteString(w, document)

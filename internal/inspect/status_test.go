@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -88,6 +89,38 @@ func TestStatusDoesWithoutTheOperator(t *testing.T) {
 	assert.EqualValues(t, "Awake", got.Items[0].State)
 	require.Len(t, got.Warnings, 1)
 	assert.Contains(t, got.Warnings[0], "no live numbers: ask Service keda/scaler")
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(text []byte) (int, error) {
+	f(text)
+	return len(text), nil
+}
+
+func TestWatchLooksAgainUntilItIsStopped(t *testing.T) {
+	api := newFakeAPI(t, installed+app("cart"))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var out strings.Builder
+	var warning string
+	view := inspect.StatusView{
+		Scope: shop,
+		Out: writerFunc(func(text []byte) {
+			out.Write(text)
+			api.down.Store(true)
+		}),
+		Messages: writerFunc(func(text []byte) {
+			warning = string(text)
+			stop()
+		}),
+	}
+	cluster := api.connect(t)
+	require.NoError(t, view.Watch(ctx, cluster))
+	assert.Equal(t, 1, strings.Count(out.String(), "cart"))
+	assert.Contains(t, warning, "Warning: out of date: ")
+
+	assert.Error(t, (&inspect.StatusView{Scope: shop}).Watch(t.Context(), cluster), "the first look fails")
 }
 
 func TestViewPrintsOnlyWhatChanges(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // StatusView prints a Status. Given one after another, it prints what has changed, as kubectl get --watch does.
@@ -29,29 +31,32 @@ func (v *StatusView) Watch(ctx context.Context, c *Cluster) error {
 	const (
 		interval = time.Second
 		// restFactor keeps a watch of a large cluster from loading its API server.
-		restFactor = 4
+		restFactor         = 4
+		immediate, sliding = true, true
 	)
-	for {
-		began := time.Now()
-		status, err := c.Status(ctx, v.Scope)
-		if ctx.Err() != nil {
-			return nil
-		}
-		if err != nil && v.last == nil {
-			return err
-		}
-		if err != nil {
-			status = &Status{Items: v.last.Items, Warnings: []string{"out of date: " + err.Error()}}
-		}
-		if err := v.Print(status); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(max(interval, restFactor*time.Since(began))):
-		}
+	var began time.Time
+	rest := wait.DelayFunc(func() time.Duration { return max(interval, restFactor*time.Since(began)) })
+	err := rest.Until(ctx, immediate, sliding, func(ctx context.Context) (done bool, _ error) {
+		began = time.Now()
+		return false, v.refresh(ctx, c)
+	})
+	if ctx.Err() != nil {
+		return nil
 	}
+	return err
+}
+
+func (v *StatusView) refresh(ctx context.Context, c *Cluster) error {
+	status, err := c.Status(ctx, v.Scope)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err() // What was seen may be only a part.
+	case err != nil && v.last == nil:
+		return err
+	case err != nil:
+		status = &Status{Items: v.last.Items, Warnings: []string{"out of date: " + err.Error()}}
+	}
+	return v.Print(status)
 }
 
 // Print prints a status, or what is new in it.
