@@ -10,7 +10,10 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
@@ -128,6 +131,18 @@ func contact(ctx context.Context, config *rest.Config) (string, error) {
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// listCustom lists a custom resource, and reports whether the cluster has it at all.
+func (c *Cluster) listCustom(ctx context.Context, resource schema.GroupVersionResource, namespace string) (items []unstructured.Unstructured, served bool, err error) {
+	list, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, true, err
+	}
+	return list.Items, true, nil
+}
 
 // anywhere lists in all namespaces or, without the right to, in the given ones.
 // If the list is not complete, the error says why.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -175,14 +174,4 @@ func isReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
-}
-
-// memo fetches each key's value once. Its zero value is ready to use.
-type memo[K comparable, V any] struct {
-	fetches sync.Map
-}
-
-func (m *memo[K, V]) get(key K, fetch func() (V, error)) (V, error) {
-	once, _ := m.fetches.LoadOrStore(key, sync.OnceValues(fetch))
-	return once.(func() (V, error))()
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -161,16 +160,4 @@ func inherited(all map[string]string) map[string]string {
 		}
 	}
 	return kept
-}
-
-// object is a JSON object.
-type object = map[string]any
-
-// encode is for values of this package, none of which can fail to marshal.
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return text
 }

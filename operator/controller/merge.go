@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 
 	"rouse.example/rouse/api/v1alpha1"
@@ -76,13 +75,4 @@ func copiedByAddOn(source *v1alpha1.HTTPScaledObject) object {
 		annotations[key] = 0
 	}
 	return object{"metadata": object{"labels": labels, "annotations": annotations}}
-}
-
-// decode is for JSON objects that this program has encoded.
-func decode(text []byte) *unstructured.Unstructured {
-	var decoded unstructured.Unstructured
-	if err := utiljson.Unmarshal(text, &decoded.Object); err != nil {
-		panic(err)
-	}
-	return &decoded
 }
