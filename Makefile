@@ -19,7 +19,7 @@ build: ## Build bin/rouse
 
 run: build ## Run an example app that wakes on a request and sleeps when idle
 	go build -o bin/ ./examples/hello
-	@echo 'Open the address below in a browser to wake the app, then leave it alone to see it sleep. Ctrl-C stops.'
+	@echo 'Open the address below in a browser to wake the app, then leave it alone to see it sleep.'
 	bin/rouse run -f examples/hello/route.yaml --app hello=bin/hello $(ARGS)
 
 test: ## Run every test that needs no cluster

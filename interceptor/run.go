@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -60,15 +61,8 @@ func (e *Engine) Run(ctx context.Context, source Source) error {
 
 // awaitReady keeps early connections in the listener's backlog, where no known host can get a 404.
 func awaitReady(ctx context.Context, source Source) bool {
-	ticks := time.Tick(readyInterval)
-	for !source.Ready() {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-ticks:
-		}
-	}
-	return true
+	ready := func(context.Context) (bool, error) { return source.Ready(), nil }
+	return wait.PollUntilContextCancel(ctx, readyInterval, true, ready) == nil
 }
 
 func (e *Engine) serveTraffic(parts *errgroup.Group) {

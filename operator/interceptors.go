@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -11,8 +10,8 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/mirror"
 	"rouse.example/rouse/internal/scaling"
 )
@@ -49,16 +48,10 @@ func interceptorsIn(slice *discoveryv1.EndpointSlice, port int) interceptorSlice
 		if len(endpoint.Addresses) == 0 || slice.AddressType == discoveryv1.AddressTypeFQDN {
 			continue
 		}
-		pod := endpoint.Addresses[0]
-		if ref := endpoint.TargetRef; ref != nil {
-			pod = cmp.Or(string(ref.UID), ref.Name, pod)
-		}
-		conditions := endpoint.Conditions
-		terminating := ptr.Deref(conditions.Terminating, false)
-		found[pod] = scaling.Interceptor{
+		found[kube.PodOf(endpoint)] = scaling.Interceptor{
 			Address:     net.JoinHostPort(endpoint.Addresses[0], strconv.Itoa(port)),
-			Ready:       ptr.Deref(conditions.Ready, true) && ptr.Deref(conditions.Serving, true) && !terminating,
-			Terminating: terminating,
+			Ready:       kube.Serves(endpoint),
+			Terminating: kube.Terminating(endpoint),
 		}
 	}
 	return found

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
+
+	"rouse.example/rouse/internal/kube"
 )
 
 // slice is what matters of an EndpointSlice.
@@ -49,15 +51,10 @@ func readSlice(from *discoveryv1.EndpointSlice) slice {
 		if !ok {
 			continue
 		}
-		pod := e.Addresses[0]
-		if e.TargetRef != nil {
-			pod = cmp.Or(string(e.TargetRef.UID), e.TargetRef.Name, pod)
-		}
-		switch {
-		case ptr.Deref(e.Conditions.Terminating, false):
+		switch pod := kube.PodOf(e); {
+		case kube.Terminating(e):
 			s.terminating = append(s.terminating, pod)
-		// publishNotReadyAddresses forces Ready, but not Serving.
-		case ptr.Deref(e.Conditions.Ready, true) && ptr.Deref(e.Conditions.Serving, true):
+		case kube.Serves(e):
 			s.ready = append(s.ready, endpoint{ip, pod})
 		}
 	}

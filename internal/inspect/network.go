@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"rouse.example/rouse/internal/diagnose"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 )
 
@@ -96,8 +97,7 @@ func (c *Cluster) readyEndpoints(ctx context.Context, scope Scope) (map[route.Ke
 	for _, slice := range list.Items {
 		f := family{route.Key{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}, slice.AddressType}
 		for _, endpoint := range slice.Endpoints {
-			// With publishNotReadyAddresses, every endpoint is called ready.
-			if is := endpoint.Conditions; ptr.Deref(is.Ready, true) && ptr.Deref(is.Serving, true) && !ptr.Deref(is.Terminating, false) {
+			if kube.Serves(endpoint) {
 				byFamily[f]++
 			}
 		}

@@ -8,10 +8,10 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"rouse.example/rouse/api/v1alpha1"
 	"rouse.example/rouse/internal/keda"
+	"rouse.example/rouse/internal/kube"
 	"rouse.example/rouse/internal/route"
 )
 
@@ -110,12 +110,10 @@ type endpointSlice struct {
 func compactSlice(slice *discoveryv1.EndpointSlice) endpointSlice {
 	s := endpointSlice{service: slice.Labels[discoveryv1.LabelServiceName]}
 	for _, endpoint := range slice.Endpoints {
-		if ptr.Deref(endpoint.Conditions.Terminating, false) {
-			continue
+		if !kube.Terminating(endpoint) {
+			s.Listed++
 		}
-		s.Listed++
-		// With publishNotReadyAddresses, only Serving is honest.
-		if ptr.Deref(endpoint.Conditions.Ready, true) && ptr.Deref(endpoint.Conditions.Serving, true) {
+		if kube.Serves(endpoint) {
 			s.Ready++
 		}
 	}
