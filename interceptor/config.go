@@ -5,6 +5,7 @@ import (
 
 	"rouse.example/rouse/interceptor/admit"
 	"rouse.example/rouse/interceptor/certs"
+	"rouse.example/rouse/interceptor/relay"
 	"rouse.example/rouse/interceptor/telemetry"
 	"rouse.example/rouse/interceptor/upstream"
 )
@@ -21,16 +22,6 @@ type Config struct {
 	// ProfilingAddress serves /debug/pprof/ unless it is empty.
 	ProfilingAddress string
 
-	// NoRelay leaves every request to the general front.
-	NoRelay bool
-	// MaxHeadBytes and HeadTimeout bound a request's head.
-	MaxHeadBytes int
-	HeadTimeout  time.Duration
-	// IdleTimeout closes a client's connection that carries no request.
-	IdleTimeout time.Duration
-	// StallTimeout ends a request whose client neither sends the rest of it nor takes its response.
-	StallTimeout time.Duration
-
 	// ShutdownDelay is how long a stopping engine is unready and still accepts connections.
 	ShutdownDelay time.Duration
 	// DrainTimeout is how long it then waits for open requests; 0 means no limit.
@@ -38,6 +29,7 @@ type Config struct {
 
 	// Certs is read only if there is a TLSAddress. It supplies Upstream.TLS.
 	Certs     certs.Config
+	Fronts    relay.Options
 	Upstream  upstream.Options
 	Admit     admit.Config
 	Telemetry telemetry.Config
@@ -48,13 +40,9 @@ func DefaultConfig() Config {
 	return Config{
 		ProxyAddress: "127.0.0.1:0",
 		AdminAddress: "127.0.0.1:0",
-		MaxHeadBytes: 64 << 10,
-		HeadTimeout:  time.Minute,
-		// Longer than an ingress keeps an idle connection, so that rouse is not the one to close it.
-		IdleTimeout:  2 * time.Hour,
-		StallTimeout: 5 * time.Minute,
 		// Longer than a request is held by default.
 		DrainTimeout: 16 * time.Minute,
+		Fronts:       relay.DefaultOptions(),
 		Admit:        admit.Config{ResponseHeaderTimeout: 5 * time.Minute, ColdStartHeader: true},
 	}
 }

@@ -67,11 +67,8 @@ func New(config Config, log *slog.Logger) (_ *Engine, err error) {
 
 	e.Admitter = admit.New(config.Admit, e.Gates, e.Meters, e.telemetry, log)
 	e.pool = upstream.NewPool(config.Upstream)
-	e.relay = relay.New(e.Admitter, e.pool, relay.Options{
-		HandOffAll: config.NoRelay, MaxHeadBytes: config.MaxHeadBytes,
-		HeadTimeout: config.HeadTimeout, IdleTimeout: config.IdleTimeout, StallTimeout: config.StallTimeout,
-		Log: log,
-	})
+	config.Fronts.Log = log
+	e.relay = relay.New(e.Admitter, e.pool, config.Fronts)
 	e.proxy = proxy.New(e.Admitter, e.pool, e.relay.Options())
 	return e, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"rouse.example/rouse/interceptor"
 	"rouse.example/rouse/interceptor/admit"
+	"rouse.example/rouse/interceptor/relay"
 	"rouse.example/rouse/interceptor/telemetry"
 	"rouse.example/rouse/interceptor/upstream"
 )
@@ -69,8 +70,13 @@ func (f engineFlags) validate() error {
 func (f engineFlags) config() interceptor.Config {
 	config := interceptor.DefaultConfig()
 	config.Admit = f.Requests.config()
-	config.NoRelay, config.MaxHeadBytes, config.HeadTimeout = !f.Clients.Relay, f.Clients.MaxHeadBytes, f.Clients.HeadTimeout
-	config.IdleTimeout, config.StallTimeout = f.Clients.IdleTimeout, f.Clients.StallTimeout
+	config.Fronts = relay.Options{
+		HandOffAll:   !f.Clients.Relay,
+		MaxHeadBytes: f.Clients.MaxHeadBytes,
+		HeadTimeout:  f.Clients.HeadTimeout,
+		IdleTimeout:  f.Clients.IdleTimeout,
+		StallTimeout: f.Clients.StallTimeout,
+	}
 	config.Upstream = upstream.Options{
 		ConnectTimeout: f.Backends.ConnectTimeout,
 		MaxIdle:        f.Backends.MaxIdleConns,

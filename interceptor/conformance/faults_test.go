@@ -121,7 +121,7 @@ func TestBackendClosesIdleConnectionsAsRequestsRaceIn(t *testing.T) {
 	})
 }
 
-func quickToStall(config *interceptor.Config) { config.StallTimeout = 300 * time.Millisecond }
+func quickToStall(config *interceptor.Config) { config.Fronts.StallTimeout = 300 * time.Millisecond }
 
 func TestClientThatStopsSendingIsDropped(t *testing.T) {
 	t.Parallel()

@@ -156,7 +156,7 @@ func TestHeadLimit(t *testing.T) {
 				endless.expectRefusal(431, "head-too-large")
 			}, func(config *interceptor.Config) {
 				if name == "configured" {
-					config.MaxHeadBytes = limit
+					config.Fronts.MaxHeadBytes = limit
 				}
 			})
 		})
@@ -183,7 +183,7 @@ func TestHeadThatNeverEndsIsDropped(t *testing.T) {
 					}
 				}()
 				require.NotContains(t, client.rest(), "200 OK")
-			}, func(config *interceptor.Config) { config.HeadTimeout = 200 * time.Millisecond })
+			}, func(config *interceptor.Config) { config.Fronts.HeadTimeout = 200 * time.Millisecond })
 		})
 	}
 }

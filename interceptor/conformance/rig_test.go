@@ -98,7 +98,7 @@ type rig struct {
 func newRig(t *testing.T, m mode, edits ...func(*interceptor.Config)) *rig {
 	r := &rig{mode: m, t: t, sleepers: map[route.ServicePort]gate.Backend{}, stopped: make(chan struct{}), source: make(source)}
 	config := interceptor.DefaultConfig()
-	config.NoRelay, config.DrainTimeout = m.noRelay, patience
+	config.Fronts.HandOffAll, config.DrainTimeout = m.noRelay, patience
 	config.Upstream.ConnectTimeout = patience
 	if m.tls {
 		r.authority, r.certDir = certstest.NewAuthority(t), t.TempDir()

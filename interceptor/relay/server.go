@@ -78,12 +78,18 @@ type Server struct {
 	lastShed  time.Time
 }
 
+// DefaultOptions holds the defaults that do not depend on the machine.
+func DefaultOptions() Options {
+	return Options{MaxHeadBytes: 64 << 10, HeadTimeout: time.Minute, IdleTimeout: 2 * time.Hour, StallTimeout: 5 * time.Minute}
+}
+
 // New returns a server that is not yet listening.
 func New(admitter Admitter, pool *upstream.Pool, options Options) *Server {
-	options.MaxHeadBytes = cmp.Or(options.MaxHeadBytes, 64<<10)
-	options.HeadTimeout = cmp.Or(options.HeadTimeout, time.Minute)
-	options.IdleTimeout = cmp.Or(options.IdleTimeout, 2*time.Hour)
-	options.StallTimeout = cmp.Or(options.StallTimeout, 5*time.Minute)
+	defaults := DefaultOptions()
+	options.MaxHeadBytes = cmp.Or(options.MaxHeadBytes, defaults.MaxHeadBytes)
+	options.HeadTimeout = cmp.Or(options.HeadTimeout, defaults.HeadTimeout)
+	options.IdleTimeout = cmp.Or(options.IdleTimeout, defaults.IdleTimeout)
+	options.StallTimeout = cmp.Or(options.StallTimeout, defaults.StallTimeout)
 	options.MaxConnections = cmp.Or(options.MaxConnections, affordableConnections())
 	options.Log = cmp.Or(options.Log, slog.Default())
 	return &Server{
