@@ -50,14 +50,8 @@ func TestColdStartFeatures(t *testing.T) {
 	rouse := env.Install()
 	env.Deploy(harness.App{Name: "standby", Replicas: 2})
 	env.Route("standby", "replicas: {min: 2, max: 2}\nsessionPersistence: {type: Cookie}")
-	run := func(name string, test func(*testing.T, *harness.Env)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, env.For(t))
-		})
-	}
 
-	run("one placeholder wakes the app and health checks do not keep it awake", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "one placeholder wakes the app and health checks do not keep it awake", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "gallery"})
 		env.Apply(`
 apiVersion: v1
@@ -81,7 +75,7 @@ data: {wait.html: "<p>One moment</p>"}`)
 		assert.Empty(t, checks.Stop().Failed)
 	})
 
-	run("the fallback is reached past a placeholder", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "the fallback is reached past a placeholder", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "broken", ReadyDelay: time.Hour})
 		coldStartRoute(env, rouse, "broken", `coldStart: {placeholder: {response: {body: wait}}, fallback: {service: {name: standby, port: 8080}}}
   timeouts: {readiness: 3s}`)
@@ -91,7 +85,7 @@ data: {wait.html: "<p>One moment</p>"}`)
 		assert.Empty(t, response.Header.Get("X-KEDA-HTTP-Cold-Start"))
 	})
 
-	run("the overflow gets the placeholder and the rest the app", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "the overflow gets the placeholder and the rest the app", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "busy", Edit: func(pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{"no": "node"} }})
 		coldStartRoute(env, rouse, "busy", `coldStart: {maxPendingRequests: 3, overflow: Placeholder, placeholder: {response: {statusCode: 429}}}`)
 		responses := make(chan harness.Response, 10)
@@ -110,7 +104,7 @@ data: {wait.html: "<p>One moment</p>"}`)
 		assert.False(t, rouse.Get("busy.test", "/").Cold)
 	})
 
-	run("a session stays with its pod", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "a session stays with its pod", func(t *testing.T, env *harness.Env) {
 		cookies := map[string]*http.Cookie{}
 		env.Eventually("both pods serve", func() error {
 			response := rouse.Get("standby.test", "/")

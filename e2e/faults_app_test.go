@@ -102,17 +102,6 @@ func faultStaysReady(pod *corev1.PodSpec) {
 	pod.Containers[0].ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(8081)}}
 }
 
-// faultGroup runs parallel subtests against one installation.
-func faultGroup(t *testing.T, env *harness.Env, tests map[string]func(*testing.T, *harness.Env)) {
-	t.Helper()
-	for name, test := range tests {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, env.For(t))
-		})
-	}
-}
-
 func TestAppFaults(t *testing.T) {
 	env := harness.New(t)
 	env.Install()
@@ -131,67 +120,65 @@ func TestAppFaults(t *testing.T) {
 		}
 	}
 
-	faultGroup(t, env, map[string]func(*testing.T, *harness.Env){
-		"rollout and scale-in":   rollout(harness.App{Name: "gentle", Replicas: 2}, 0),
-		"port closes at SIGTERM": rollout(harness.App{Name: "abrupt", Replicas: 2, CloseAtSIGTERM: true}, faultClients),
+	subtest(t, env, "rollout and scale-in", rollout(harness.App{Name: "gentle", Replicas: 2}, 0))
+	subtest(t, env, "port closes at SIGTERM", rollout(harness.App{Name: "abrupt", Replicas: 2, CloseAtSIGTERM: true}, faultClients))
 
-		"ready pod refuses connections": func(_ *testing.T, env *harness.Env) {
-			pod := faultApp(env, harness.App{Name: "refusing", Replicas: 2, Edit: faultStaysReady})[0].Name
-			load := startFaultLoad(env, connect(env), "refusing")
-			load.reaches(pod)
-			env.Control(pod, "close")
-			load.flows()
-			env.Control(pod, "open")
-			load.reaches(pod)
-			load.verify(faultClients)
-		},
+	subtest(t, env, "ready pod refuses connections", func(_ *testing.T, env *harness.Env) {
+		pod := faultApp(env, harness.App{Name: "refusing", Replicas: 2, Edit: faultStaysReady})[0].Name
+		load := startFaultLoad(env, connect(env), "refusing")
+		load.reaches(pod)
+		env.Control(pod, "close")
+		load.flows()
+		env.Control(pod, "open")
+		load.reaches(pod)
+		load.verify(faultClients)
+	})
 
-		"ready pod drops packets": func(t *testing.T, env *harness.Env) {
-			env.NeedsNode("it changes the node's packet filter")
-			pod := faultApp(env, harness.App{Name: "dropping", Replicas: 2, Edit: faultStaysReady})[0]
-			load := startFaultLoad(env, connect(env), "dropping")
-			load.reaches(pod.Name)
-			restore := faultDropPackets(t, pod)
-			load.flows()
-			// Requests that were already on their way to the pod must end without its help.
-			before := load
-			load = startFaultLoad(env, connect(env), "dropping")
-			before.verify(faultClients)
-			restore()
-			load.reaches(pod.Name)
-			load.verify(faultClients)
-		},
+	subtest(t, env, "ready pod drops packets", func(t *testing.T, env *harness.Env) {
+		env.NeedsNode("it changes the node's packet filter")
+		pod := faultApp(env, harness.App{Name: "dropping", Replicas: 2, Edit: faultStaysReady})[0]
+		load := startFaultLoad(env, connect(env), "dropping")
+		load.reaches(pod.Name)
+		restore := faultDropPackets(t, pod)
+		load.flows()
+		// Requests that were already on their way to the pod must end without its help.
+		before := load
+		load = startFaultLoad(env, connect(env), "dropping")
+		before.verify(faultClients)
+		restore()
+		load.reaches(pod.Name)
+		load.verify(faultClients)
+	})
 
-		"only pod crashes": func(t *testing.T, env *harness.Env) {
-			pod := faultApp(env, harness.App{Name: "crashing", Replicas: 1, StartDelay: time.Second})[0].Name
-			load := startFaultLoad(env, connect(env), "crashing")
-			env.Control(pod, "crash")
-			env.WaitField("Pod", pod, ".status.containerStatuses[0].restartCount", "1")
-			load.flows()
-			assert.Positive(t, load.traffic.Report().Cold, "requests waited for the new container")
+	subtest(t, env, "only pod crashes", func(t *testing.T, env *harness.Env) {
+		pod := faultApp(env, harness.App{Name: "crashing", Replicas: 1, StartDelay: time.Second})[0].Name
+		load := startFaultLoad(env, connect(env), "crashing")
+		env.Control(pod, "crash")
+		env.WaitField("Pod", pod, ".status.containerStatuses[0].restartCount", "1")
+		load.flows()
+		assert.Positive(t, load.traffic.Report().Cold, "requests waited for the new container")
 
-			env.Delete("Pod", pod)
-			env.WaitGone("Pod", pod)
-			load.verify(2 * faultClients)
-		},
+		env.Delete("Pod", pod)
+		env.WaitGone("Pod", pod)
+		load.verify(2 * faultClients)
+	})
 
-		"headless Service": func(t *testing.T, env *harness.Env) {
-			env.Deploy(harness.App{Name: "headless", Service: "unused", Replicas: 1})
-			env.Apply(`{apiVersion: v1, kind: Service, metadata: {name: headless}, spec: {clusterIP: None, selector: {app: headless}}}`)
-			env.Apply(faultRoute("headless", "headless", ""))
-			assert.Contains(t, connect(env).WaitOK("headless.test", "/").Pod, "headless")
-		},
+	subtest(t, env, "headless Service", func(t *testing.T, env *harness.Env) {
+		env.Deploy(harness.App{Name: "headless", Service: "unused", Replicas: 1})
+		env.Apply(`{apiVersion: v1, kind: Service, metadata: {name: headless}, spec: {clusterIP: None, selector: {app: headless}}}`)
+		env.Apply(faultRoute("headless", "headless", ""))
+		assert.Contains(t, connect(env).WaitOK("headless.test", "/").Pod, "headless")
+	})
 
-		"Service or port is missing": func(t *testing.T, env *harness.Env) {
-			client := connect(env)
-			env.Apply(faultRoute("late", "late", ""))
-			faultWaitReason(env, client, "late.test", "service-not-found")
-			env.Apply(`{apiVersion: v1, kind: Service, metadata: {name: late}, spec: {ports: [{port: 80}]}}`)
-			faultWaitReason(env, client, "late.test", "port-not-found")
-			env.Delete("Service", "late")
-			env.Deploy(harness.App{Name: "late", Replicas: 1})
-			assert.Contains(t, client.WaitOK("late.test", "/").Pod, "late")
-		},
+	subtest(t, env, "Service or port is missing", func(t *testing.T, env *harness.Env) {
+		client := connect(env)
+		env.Apply(faultRoute("late", "late", ""))
+		faultWaitReason(env, client, "late.test", "service-not-found")
+		env.Apply(`{apiVersion: v1, kind: Service, metadata: {name: late}, spec: {ports: [{port: 80}]}}`)
+		faultWaitReason(env, client, "late.test", "port-not-found")
+		env.Delete("Service", "late")
+		env.Deploy(harness.App{Name: "late", Replicas: 1})
+		assert.Contains(t, client.WaitOK("late.test", "/").Pod, "late")
 	})
 }
 

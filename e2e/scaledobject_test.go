@@ -22,14 +22,6 @@ const (
 	kindScaledObject     = "ScaledObject"
 )
 
-// operatorCase runs a parallel subtest that shares its parent's namespace and installation.
-func operatorCase(t *testing.T, env *harness.Env, name string, run func(*testing.T, *harness.Env)) {
-	t.Run(name, func(t *testing.T) {
-		t.Parallel()
-		run(t, env.For(t))
-	})
-}
-
 func operatorWaitReady(env *harness.Env, name string) {
 	env.T.Helper()
 	env.WaitCondition(kindHTTPScaledObject, name, "Ready", "True", "Reconciled")
@@ -69,7 +61,7 @@ func TestGeneratedScaledObject(t *testing.T) {
 	env := harness.New(t)
 	rouse := env.Install()
 
-	operatorCase(t, env, "status settles", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "status settles", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "settle"})
 		env.Route("settle", "")
 		for limit := range 3 {
@@ -94,7 +86,7 @@ scaledObject:
 		env.Consistently(20*time.Second, "nothing is written", func() error { return errors.Join(route(), spec()) })
 	})
 
-	operatorCase(t, env, "pause", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "pause", func(t *testing.T, env *harness.Env) {
 		const annotation = `.metadata.annotations.autoscaling\.keda\.sh/paused-replicas`
 		env.Deploy(harness.App{Name: "pause"})
 		env.Route("pause", "")
@@ -113,7 +105,7 @@ scaledObject:
 		require.NoError(t, (<-held).Check())
 	})
 
-	operatorCase(t, env, "live edit", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "live edit", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "edit"})
 		env.Route("edit", "hosts: [old.test]")
 		rouse.WaitOK("old.test", "/")
@@ -130,7 +122,7 @@ scaledObject:
 		operatorWaitEvent(env, "edit", "Normal", "Asleep")
 	})
 
-	operatorCase(t, env, "edits reach it and the user's fields survive", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "edits reach it and the user's fields survive", func(t *testing.T, env *harness.Env) {
 		field := func(path, want string) { env.WaitField(kindScaledObject, "fields", path, want) }
 		env.Deploy(harness.App{Name: "fields"})
 		env.Route("fields", `
@@ -175,7 +167,7 @@ spec: {maxReplicaCount: 50, pollingInterval: 1, advanced: {horizontalPodAutoscal
 		env.WaitGone(kindScaledObject, "fields")
 	})
 
-	operatorCase(t, env, "skip and orphan", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "skip and orphan", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "own"})
 		env.Route("own", "")
 		operatorWaitReady(env, "own")
@@ -193,7 +185,7 @@ spec: {maxReplicaCount: 50, pollingInterval: 1, advanced: {horizontalPodAutoscal
 		env.Consistently(3*time.Second, "the orphan stays as it was", env.FieldIs(kindScaledObject, "own", ".spec.maxReplicaCount", "5"))
 	})
 
-	operatorCase(t, env, "a foreign one is taken only when offered", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "a foreign one is taken only when offered", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "foreign"})
 		env.Apply(operatorScaledObject("foreign", "foreign", operatorIdleTrigger))
 		env.Route("foreign", "")
@@ -212,7 +204,7 @@ spec: {maxReplicaCount: 50, pollingInterval: 1, advanced: {horizontalPodAutoscal
 	})
 
 	for _, length := range []int{60, 200} {
-		operatorCase(t, env, fmt.Sprintf("a name of %d characters", length), func(t *testing.T, env *harness.Env) {
+		subtest(t, env, fmt.Sprintf("a name of %d characters", length), func(t *testing.T, env *harness.Env) {
 			app, name := fmt.Sprint("long", length), strings.Repeat("n", length)
 			env.Deploy(harness.App{Name: app})
 			env.Route(name, fmt.Sprintf("{hosts: [%[1]s.test], scaleTargetRef: {name: %[1]s, service: %[1]s, port: 8080}}", app))
@@ -221,7 +213,7 @@ spec: {maxReplicaCount: 50, pollingInterval: 1, advanced: {horizontalPodAutoscal
 		})
 	}
 
-	operatorCase(t, env, "a running app is not put to sleep by its new route", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "a running app is not put to sleep by its new route", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "running", Replicas: 1})
 		env.WaitReplicas("running", 1)
 		env.Route("running", "scaledownPeriod: 25")
@@ -232,13 +224,13 @@ spec: {maxReplicaCount: 50, pollingInterval: 1, advanced: {horizontalPodAutoscal
 		require.GreaterOrEqual(t, asleep.Sub(env.Get(kindScaledObject, "running").GetCreationTimestamp().Time), 24*time.Second)
 	})
 
-	operatorCase(t, env, "an app applied with its route gets no initial cooldown", func(_ *testing.T, env *harness.Env) {
+	subtest(t, env, "an app applied with its route gets no initial cooldown", func(_ *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "together", Replicas: 1, ReadyDelay: time.Hour})
 		env.Route("together", "scaledownPeriod: 3600")
 		env.WaitField(kindScaledObject, "together", ".spec.initialCooldownPeriod", "0")
 	})
 
-	operatorCase(t, env, "a route that becomes invalid leaves its app alone", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "a route that becomes invalid leaves its app alone", func(t *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "typo"})
 		env.Route("typo", "")
 		rouse.WaitOK("typo.test", "/")

@@ -1,0 +1,29 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"rouse.example/rouse/e2e/harness"
+)
+
+// subtest runs a parallel subtest that shares its parent's namespace and installation.
+func subtest(t *testing.T, env *harness.Env, name string, test func(*testing.T, *harness.Env)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t, env.For(t))
+	})
+}
+
+// operatorCase is another name for subtest.
+var operatorCase = subtest
+
+// faultGroup calls subtest for each entry.
+func faultGroup(t *testing.T, env *harness.Env, tests map[string]func(*testing.T, *harness.Env)) {
+	t.Helper()
+	for name, test := range tests {
+		subtest(t, env, name, test)
+	}
+}
