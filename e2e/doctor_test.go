@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,23 +74,12 @@ func doctorIngress(name, host, service string) string {
   http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %s, port: {number: 8080}}}}]}}]}}`, name, host, service)
 }
 
-const doctorAlwaysCron = `{type: cron, name: always, metadata: {timezone: Etc/UTC, start: "0 0 1 1 *", end: "59 23 31 12 *", desiredReplicas: "%d"}}`
-
-// doctorHTTPRouteKind gives a cluster without the Gateway API a kind that stores HTTPRoutes.
-func doctorHTTPRouteKind(env *harness.Env) {
-	const name = "httproutes.gateway.networking.k8s.io"
-	if _, err := env.TryKubectl("", "get", "crd", name); err == nil {
-		return
-	}
-	env.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
-  metadata: {name: ` + name + `, annotations: {api-approved.kubernetes.io: unapproved}},
-  spec: {group: gateway.networking.k8s.io, scope: Namespaced, names: {kind: HTTPRoute, plural: httproutes},
-    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	env.Kubectl("wait", "--for=condition=Established", "crd/"+name)
-	env.T.Cleanup(func() {
-		_ = env.Command(context.WithoutCancel(env.T.Context()), "kubectl", "delete", "crd", name, "--wait=false").Run()
-	})
+func doctorHTTPRoute(name, host, service string) string {
+	return fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: %s},
+  spec: {hostnames: [%s], rules: [{backendRefs: [{name: %s, port: 8080}]}]}}`, name, host, service)
 }
+
+const doctorAlwaysCron = `{type: cron, name: always, metadata: {timezone: Etc/UTC, start: "0 0 1 1 *", end: "59 23 31 12 *", desiredReplicas: "%d"}}`
 
 func TestDoctorNamesBrokenRoutes(t *testing.T) {
 	env := harness.New(t)
@@ -126,14 +114,12 @@ func TestDoctorNamesBrokenRoutes(t *testing.T) {
 	env.Apply(doctorIngress("right", "sound.test", "alias"))
 	env.Apply(doctorIngress("direct", "ingress.test", "ingress"))
 	env.Apply(doctorIngress("stray", "misspelt.test", harness.ProxyService))
-	doctorHTTPRouteKind(env)
-	_, err := env.TryKubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: direct},
-  spec: {hostnames: [gateway.test], rules: [{backendRefs: [{name: gateway, port: 8080}]}]}}`, "apply", "-f-")
-	require.NoError(t, err)
-	_, err = env.TryKubectl(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: ungranted},
-  spec: {hostnames: [paused.test], rules: [{backendRefs: [{name: `+harness.ProxyService+`, port: 8080}]}]},
-  status: {parents: [{conditions: [{type: ResolvedRefs, status: "False", reason: RefNotPermitted}]}]}}`, "apply", "-f-")
-	require.NoError(t, err)
+	env.Apply(doctorHTTPRoute("direct", "gateway.test", "gateway"))
+	env.Apply(doctorHTTPRoute("ungranted", "paused.test", harness.ProxyService))
+	// No gateway runs here. TestWiringRecipes has one write this refusal.
+	env.Kubectl("patch", "httproute", "ungranted", "--subresource=status", "--type=merge", "--patch", `status: {parents: [{
+  parentRef: {name: public}, controllerName: e2e.test/gateway,
+  conditions: [{type: ResolvedRefs, status: "False", reason: RefNotPermitted, message: "", lastTransitionTime: "2024-01-01T00:00:00Z"}]}]}`)
 	env.WaitReplicas("refused", 1)
 	rouse.GetLater("refused.test", "/")
 

@@ -11,6 +11,7 @@ export PATH=$CLUSTER_CACHE/conda/bin:$PATH:/usr/sbin
 
 KEDA=github.com/kedacore/keda/v2
 METRICS_SERVER=sigs.k8s.io/metrics-server
+GATEWAY_API=sigs.k8s.io/gateway-api
 
 die() {
 	echo "${0##*/}: $*" >&2

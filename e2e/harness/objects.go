@@ -27,6 +27,7 @@ var apiVersions = map[string]string{
 	"HorizontalPodAutoscaler":  "autoscaling/v2",
 	"EndpointSlice":            "discovery.k8s.io/v1",
 	"Ingress":                  "networking.k8s.io/v1",
+	"HTTPRoute":                "gateway.networking.k8s.io/v1",
 	"Lease":                    "coordination.k8s.io/v1",
 	"CustomResourceDefinition": "apiextensions.k8s.io/v1",
 }
