@@ -39,14 +39,20 @@ scaler:
 // waits until they serve. Each setting is an argument of `helm --set`, such as "scaler.replicas=2".
 func (e *Env) Install(settings ...string) *Rouse {
 	e.T.Helper()
-	return e.install(append([]string{"operator.watchNamespace=" + e.Namespace}, settings...))
+	return e.InstallWithValues("", settings...)
+}
+
+// InstallWithValues is Install with the text of a values file too.
+func (e *Env) InstallWithValues(values string, settings ...string) *Rouse {
+	e.T.Helper()
+	return e.install(values, append([]string{"operator.watchNamespace=" + e.Namespace}, settings...))
 }
 
 // InstallClusterWide is Install for all namespaces, so only for serial tests.
 func (e *Env) InstallClusterWide(settings ...string) *Rouse {
 	e.T.Helper()
 	e.UninstallAtEnd("rouse")
-	return e.install(settings)
+	return e.install("", settings)
 }
 
 // UninstallAtEnd removes a release before its namespace, which would not take cluster roles with it.
@@ -60,9 +66,10 @@ func (e *Env) UninstallAtEnd(release string) {
 	})
 }
 
-func (e *Env) install(settings []string) *Rouse {
+func (e *Env) install(values string, settings []string) *Rouse {
 	e.T.Helper()
-	e.deployChart(smallInstallation, []string{"install", "--values=-"}, append(e.ImageSettings(), settings...))
+	// Helm merges the documents of one file.
+	e.deployChart(smallInstallation+"---\n"+values, []string{"install", "--values=-"}, append(e.ImageSettings(), settings...))
 	return &Rouse{Client: e.Connect(ProxyService, 8080), ScalerAddress: Operator + "." + e.Namespace + ":9090", env: e}
 }
 
