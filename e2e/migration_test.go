@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"rouse.example/rouse/e2e/harness"
+	"rouse.example/rouse/internal/inspect"
 )
 
 const (
@@ -20,7 +22,8 @@ const (
 	addOnPrefix  = "keda-add-ons-http-"
 )
 
-// It is serial because the release owns the CRDs and, once it is rouse's, watches every namespace.
+// It follows docs/migration.md. It is serial because the release owns the CRDs and, once it is
+// rouse's, watches every namespace.
 func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	env := harness.Serial(t)
 	env.NeedsNode("it replaces the cluster's CRDs")
@@ -60,19 +63,26 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	}
 	before := state()
 
+	other := harness.Serial(t)
+	other.Apply(migrationIntruder)
+	doctorWait(env, []doctorSays{{other.Namespace + "/login", inspect.Fail, "HostConflict"}}, "-A")
+
 	refusal, err := env.Command(t.Context(), "helm", "upgrade", addOnRelease, harness.Path("charts", "rouse"), "--namespace", env.Namespace).CombinedOutput()
 	require.Error(t, err, "an upgrade that would rename the Services")
 	assert.Contains(t, string(refusal), "set fullnameOverride=keda-add-ons-http")
 
 	// Pausing the interceptors' rollout draws out the moment when only the scaler has been replaced.
 	env.Patch("Deployment", addOnPrefix+"interceptor", "spec: {paused: true}")
-	upgradeAddOnToRouse(env)
+	_, tag, _ := strings.Cut(env.Image("./cmd/rouse"), ":")
+	upgraded := startMigrationStep(env, "Upgrade the release", "--set=image.tag="+tag)
 	waitAddOnPodsGone(env, harness.OperatorPods+",!helm.sh/chart")
 	require.NoError(t, proxy.Get("docs.test", "/").Check(), "a wake through the add-on's interceptor and rouse's scaler")
 	env.Patch("Deployment", addOnPrefix+"interceptor", "spec: {paused: false}")
-	waitAddOnRollout(env)
+	upgraded()
 	env.WaitGone("Deployment", addOnPrefix+"controller-manager")
-	assert.Equal(t, "64Mi", env.Field("Deployment", addOnPrefix+"interceptor", ".spec.template.spec.containers[0].resources.limits.memory"))
+	assert.JSONEq(t, `{"requests": {"cpu": "20m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}}`,
+		env.Field("Deployment", addOnPrefix+"interceptor", ".spec.template.spec.containers[0].resources"),
+		"the user's value, and otherwise rouse's defaults")
 	for _, name := range []string{"shop", "blog", "docs", "wiki"} {
 		env.WaitCondition("HTTPScaledObject", name, "Ready", "True", "")
 		env.WaitField("HTTPScaledObject", name, ".metadata.finalizers", "")
@@ -80,6 +90,10 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	env.WaitCondition("InterceptorRoute", "api", "Ready", "True", "")
 	flow()
 	assert.Equal(t, before, state(), "after the upgrade")
+	status, code := env.CLI("status", "-A")
+	assert.Zero(t, code, status)
+	assert.Regexp(t, env.Namespace+` +shop +HTTPScaledObject +Awake `, status)
+	assert.Regexp(t, env.Namespace+` +wiki +HTTPScaledObject +Asleep `, status)
 
 	waitAddOnPodsGone(env, harness.InterceptorPods+",!helm.sh/chart")
 	woken := proxy.Get("blog.test", "/")
@@ -88,7 +102,17 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	env.Delete("HTTPScaledObject", "blog")
 	env.WaitGone("HTTPScaledObject", "blog")
 
-	env.Helm("", "rollback", addOnRelease)
+	assert.Equal(t, "taken", proxy.Get("shop.test", "/login").Body, "hosts are still shared")
+	startMigrationStep(env, "take another's traffic")()
+	other.WaitCondition("InterceptorRoute", "login", "Ready", "False", "HostConflict")
+	env.Eventually("shop to get its path back", func() error {
+		if response := proxy.Get("shop.test", "/login"); response.Pod == "" {
+			return fmt.Errorf("got %+v", response)
+		}
+		return nil
+	})
+
+	startMigrationStep(env, "## Going back")()
 	waitAddOnRollout(env)
 	waitAddOnPodsGone(env, harness.InterceptorPods+",helm.sh/chart")
 	flow()
@@ -102,7 +126,10 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 		t.Logf("%s: %d requests answered", name, len(report.Answered))
 	}
 
-	upgradeAddOnToRouse(env)
+	// --reuse-values also carries over every default of the add-on's chart, which the API server must accept too.
+	env.Helm("", "upgrade", addOnRelease, harness.Path("charts", "rouse"), "--reuse-values",
+		"--set=fullnameOverride=keda-add-ons-http", "--set="+strings.Join(env.ImageSettings(), ","))
+	assert.Equal(t, "64Mi", env.Field("Deployment", addOnPrefix+"interceptor", ".spec.template.spec.containers[0].resources.limits.memory"))
 	env.Helm("", "uninstall", addOnRelease)
 	assert.Nil(t, env.Get("CustomResourceDefinition", "httpscaledobjects.http.keda.sh").GetDeletionTimestamp())
 	assert.Nil(t, env.Get("HTTPScaledObject", "shop").GetDeletionTimestamp(), "uninstalling rouse keeps the routes")
@@ -129,15 +156,23 @@ operator: {resources: {requests: {cpu: 20m}}}`,
 	return env.Connect(addOnPrefix+"interceptor-proxy", 8080)
 }
 
-// upgradeAddOnToRouse runs the command of docs/migration.md, but with the harsher --reuse-values,
-// which also carries over every default of the add-on's chart.
-func upgradeAddOnToRouse(env *harness.Env) {
+// startMigrationStep starts the commands that follow some text in docs/migration.md, with more
+// arguments for the last. The returned function waits until they have succeeded.
+func startMigrationStep(env *harness.Env, after string, more ...string) (wait func()) {
 	env.T.Helper()
-	args := []string{"upgrade", addOnRelease, harness.Path("charts", "rouse"), "--reuse-values", "--set", "fullnameOverride=keda-add-ons-http"}
-	for _, setting := range env.ImageSettings() {
-		args = append(args, "--set", setting)
+	script := strings.NewReplacer(
+		"--namespace keda", "--namespace "+env.Namespace,
+		"REGISTRY", "localhost",
+		"REVISION", "1",
+	).Replace(strings.TrimSpace(documented(env.T, "migration.md", after)))
+	cmd := env.Command(env.T.Context(), "sh", "-ec", script+" "+strings.Join(more, " "))
+	output := new(harness.Output)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = harness.Path(), output, output
+	require.NoError(env.T, cmd.Start())
+	return func() {
+		env.T.Helper()
+		require.NoError(env.T, cmd.Wait(), "%s\n%s", script, output)
 	}
-	env.Helm("", args...)
 }
 
 func waitAddOnRollout(env *harness.Env) {
@@ -208,3 +243,14 @@ spec:
   triggers:
     - type: external-push
       metadata: {scalerAddress: "keda-add-ons-http-external-scaler.$NAMESPACE:9090", interceptorRoute: api}`
+
+// migrationIntruder takes a path of shop's host from another namespace, as the add-on allows.
+const migrationIntruder = `
+apiVersion: http.keda.sh/v1beta1
+kind: InterceptorRoute
+metadata: {name: login}
+spec:
+  target: {service: login, port: 8080}
+  rules: [{hosts: [shop.test], paths: [{value: /login}]}]
+  scalingMetric: {concurrency: {targetValue: 100}}
+  staticRoutes: [{rules: [{}], responseMode: Always, response: {body: taken}}]`
