@@ -134,10 +134,9 @@ func TestWiringForAMesh(t *testing.T) {
 
 	assert.True(t, rouse.WaitOK("shop.example.com", "/").Cold, "the request waited for a wake")
 
-	// An earlier pod may have had the interceptor's address, but what it left in the table is not established.
+	// The table keeps closed connections for a while, so a probe of the pod would show too.
 	connections := func(to string) string {
-		out, err := env.Command(t.Context(), "conntrack", "--dump", "--proto=tcp", "--state=ESTABLISHED",
-			"--orig-src="+interceptor.Status.PodIP, "--orig-dst="+to).Output()
+		out, err := env.Command(t.Context(), "conntrack", "--dump", "--orig-src="+interceptor.Status.PodIP, "--orig-dst="+to).Output()
 		require.NoError(t, err)
 		return string(out)
 	}
