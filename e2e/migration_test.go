@@ -117,6 +117,7 @@ func TestMigrationFromTheAddOnAndBack(t *testing.T) {
 	waitAddOnPodsGone(env, harness.InterceptorPods+",helm.sh/chart")
 	flow()
 	assert.Equal(t, before, state(), "after the rollback")
+	assert.Equal(t, 2, env.Replicas(addOnPrefix+"interceptor"), "rollouts are no reason for more interceptors")
 	require.NoError(t, proxy.Get("wiki.test", "/").Check())
 
 	for name, load := range traffic {

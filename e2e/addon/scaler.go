@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc"
@@ -89,7 +90,9 @@ func (s *scaler) GetMetricSpec(_ context.Context, ref *pb.ScaledObjectRef) (*pb.
 	if route := ref.GetScalerMetadata()["interceptorRoute"]; route != "" {
 		name = "http_" + route + "_concurrency"
 	}
-	return &pb.GetMetricSpecResponse{MetricSpecs: []*pb.MetricSpec{{MetricName: name, TargetSize: 100}}}, nil
+	// The HPA keeps this target after the upgrade, so it must be the one that rouse reads from the same trigger.
+	target, err := strconv.ParseInt(cmp.Or(ref.GetScalerMetadata()["interceptorTargetPendingRequests"], "100"), 10, 64)
+	return &pb.GetMetricSpecResponse{MetricSpecs: []*pb.MetricSpec{{MetricName: name, TargetSize: target}}}, err
 }
 
 func (s *scaler) GetMetrics(ctx context.Context, request *pb.GetMetricsRequest) (*pb.GetMetricsResponse, error) {
