@@ -64,7 +64,7 @@ func TestConditionsNameBrokenSetUps(t *testing.T) {
 	env := harness.New(t)
 	rouse := env.Install()
 
-	operatorCase(t, env, "Service, port and workload", func(_ *testing.T, env *harness.Env) {
+	subtest(t, env, "Service, port and workload", func(_ *testing.T, env *harness.Env) {
 		fault := func(reason, tells string) { conditionsWaitFault(env, kindHTTPScaledObject, "chain", reason, tells) }
 		env.Route("chain", "")
 		fault("ServiceNotFound", "Deployment chain (apps/v1) does not exist")
@@ -90,7 +90,7 @@ func TestConditionsNameBrokenSetUps(t *testing.T) {
 		fault("ServiceExternalName", "ExternalName")
 	})
 
-	operatorCase(t, env, "hand-written ScaledObject", func(t *testing.T, env *harness.Env) {
+	subtest(t, env, "hand-written ScaledObject", func(t *testing.T, env *harness.Env) {
 		fault := func(reason, tells string) { conditionsWaitFault(env, kindInterceptorRoute, "hand", reason, tells) }
 		trigger := func(kind string) string {
 			return fmt.Sprintf("{type: %s, metadata: {interceptorRoute: hand, scalerAddress: %q}}", kind, rouse.ScalerAddress)
@@ -115,7 +115,7 @@ func TestConditionsNameBrokenSetUps(t *testing.T) {
 		require.Regexp(t, `hand +hand.test +hand +Awake +1 +True`, env.Kubectl("get", "interceptorroute", "hand"))
 	})
 
-	operatorCase(t, env, "refused by KEDA", func(_ *testing.T, env *harness.Env) {
+	subtest(t, env, "refused by KEDA", func(_ *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "hpa"})
 		env.Apply(`
 apiVersion: autoscaling/v2
@@ -134,7 +134,7 @@ spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, n
 		operatorWaitReady(env, "hpa")
 	})
 
-	operatorCase(t, env, "between routes", func(_ *testing.T, env *harness.Env) {
+	subtest(t, env, "between routes", func(_ *testing.T, env *harness.Env) {
 		env.Deploy(harness.App{Name: "twin"})
 		env.Route("twin", "")
 		operatorWaitReady(env, "twin")
@@ -183,7 +183,7 @@ func TestConditionsNameStuckWakes(t *testing.T) {
 			pod.Containers[0].Args, pod.Containers[0].ReadinessProbe = []string{"-listen=:3000"}, nil
 		}},
 	} {
-		operatorCase(t, env, c.name, func(t *testing.T, env *harness.Env) {
+		subtest(t, env, c.name, func(t *testing.T, env *harness.Env) {
 			conditionsWorkload(env, c.kind, harness.App{Name: c.name, Edit: c.edit})
 			operatorWaitReady(env, c.name)
 			answer := make(chan harness.Response, 1)
@@ -206,7 +206,7 @@ func TestConditionsNameStuckWakes(t *testing.T) {
 		})
 	}
 
-	operatorCase(t, env, "no endpoints", func(_ *testing.T, env *harness.Env) {
+	subtest(t, env, "no endpoints", func(_ *testing.T, env *harness.Env) {
 		// Of a kind known only by its scale, the template cannot be compared with the selector.
 		conditionsWorkload(env, "ReplicaSet", harness.App{Name: "stray"})
 		env.Patch("Service", "stray", "spec: {selector: {app: other}}")

@@ -68,79 +68,77 @@ func TestEarlyAdmission(t *testing.T) {
 		}
 	}
 
-	faultGroup(t, env, map[string]func(*testing.T, *harness.Env){
-		"admitted before the kubelet, and withdrawn when its probe fails": func(t *testing.T, env *harness.Env) {
-			held, pod := earlyWake(env, earlyApp("quick", nil))
-			require.NoError(t, (<-held).Check())
-			assert.Equal(t, "False", env.Field("Pod", pod, earlyReady))
+	subtest(t, env, "admitted before the kubelet, and withdrawn when its probe fails", func(t *testing.T, env *harness.Env) {
+		held, pod := earlyWake(env, earlyApp("quick", nil))
+		require.NoError(t, (<-held).Check())
+		assert.Equal(t, "False", env.Field("Pod", pod, earlyReady))
 
-			env.Control(pod, "unready")
-			env.Eventually("a request to be held", func() error {
-				held = rouse.GetLater("quick.test", "/")
-				select {
-				case response := <-held:
-					return fmt.Errorf("answered with %d", response.Status)
-				case <-time.After(3 * time.Second):
-					return nil
-				}
-			})
-			env.Control(pod, "ready")
-			response := <-held
-			require.NoError(t, response.Check())
-			assert.True(t, response.Cold)
-		},
+		env.Control(pod, "unready")
+		env.Eventually("a request to be held", func() error {
+			held = rouse.GetLater("quick.test", "/")
+			select {
+			case response := <-held:
+				return fmt.Errorf("answered with %d", response.Status)
+			case <-time.After(3 * time.Second):
+				return nil
+			}
+		})
+		env.Control(pod, "ready")
+		response := <-held
+		require.NoError(t, response.Check())
+		assert.True(t, response.Cold)
+	})
 
-		"failing probe": func(t *testing.T, env *harness.Env) {
-			held, pod := earlyWake(env, harness.App{Name: "failing", ReadyDelay: time.Hour})
-			earlyStaysHeld(env, held)
-			assert.Equal(t, "False", env.Field("Pod", pod, earlyReady), "the kubelet agrees")
-		},
+	subtest(t, env, "failing probe", func(t *testing.T, env *harness.Env) {
+		held, pod := earlyWake(env, harness.App{Name: "failing", ReadyDelay: time.Hour})
+		earlyStaysHeld(env, held)
+		assert.Equal(t, "False", env.Field("Pod", pod, earlyReady), "the kubelet agrees")
+	})
 
-		"failing sidecar": func(_ *testing.T, env *harness.Env) {
-			held, _ := earlyWake(env, harness.App{Name: "sidecar", Edit: func(pod *corev1.PodSpec) {
-				sidecar := *pod.Containers[0].DeepCopy()
-				sidecar.Name, sidecar.Ports, sidecar.RestartPolicy = "sidecar", nil, new(corev1.ContainerRestartPolicyAlways)
-				sidecar.Args = []string{"-listen=:9080", "-admin=:9081", "-ready-delay=1h"}
-				sidecar.ReadinessProbe.HTTPGet.Port = intstr.FromInt32(9080)
-				pod.InitContainers = append(pod.InitContainers, sidecar)
-			}})
-			earlyStaysHeld(env, held)
-		},
+	subtest(t, env, "failing sidecar", func(_ *testing.T, env *harness.Env) {
+		held, _ := earlyWake(env, harness.App{Name: "sidecar", Edit: func(pod *corev1.PodSpec) {
+			sidecar := *pod.Containers[0].DeepCopy()
+			sidecar.Name, sidecar.Ports, sidecar.RestartPolicy = "sidecar", nil, new(corev1.ContainerRestartPolicyAlways)
+			sidecar.Args = []string{"-listen=:9080", "-admin=:9081", "-ready-delay=1h"}
+			sidecar.ReadinessProbe.HTTPGet.Port = intstr.FromInt32(9080)
+			pod.InitContainers = append(pod.InitContainers, sidecar)
+		}})
+		earlyStaysHeld(env, held)
+	})
 
-		"initial delay": func(t *testing.T, env *harness.Env) {
-			held, _ := earlyWake(env, earlyApp("delayed", func(c *corev1.Container) { c.ReadinessProbe.InitialDelaySeconds = 8 }))
-			require.NoError(t, (<-held).Check())
-			started := env.Pods("app=delayed")[0].Status.ContainerStatuses[0].State.Running.StartedAt
-			assert.GreaterOrEqual(t, time.Since(started.Time), 8*time.Second)
-		},
+	subtest(t, env, "initial delay", func(t *testing.T, env *harness.Env) {
+		held, _ := earlyWake(env, earlyApp("delayed", func(c *corev1.Container) { c.ReadinessProbe.InitialDelaySeconds = 8 }))
+		require.NoError(t, (<-held).Check())
+		started := env.Pods("app=delayed")[0].Status.ContainerStatuses[0].State.Running.StartedAt
+		assert.GreaterOrEqual(t, time.Since(started.Time), 8*time.Second)
+	})
 
-		"exec probe": leftToKubelet("exec", func(p *corev1.Probe) {
-			p.ProbeHandler = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"/absent"}}}
-		}),
-		"probe with a host": leftToKubelet("host", func(p *corev1.Probe) { p.HTTPGet.Host = "127.0.0.1" }),
+	subtest(t, env, "exec probe", leftToKubelet("exec", func(p *corev1.Probe) {
+		p.ProbeHandler = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"/absent"}}}
+	}))
+	subtest(t, env, "probe with a host", leftToKubelet("host", func(p *corev1.Probe) { p.HTTPGet.Host = "127.0.0.1" }))
 
-		"redirect is the kubelet's to judge": func(t *testing.T, env *harness.Env) {
-			held, pod := earlyWake(env, harness.App{Name: "redirect", StartDelay: time.Second, ProbePeriod: 5, Edit: func(pod *corev1.PodSpec) {
-				pod.Containers[0].ReadinessProbe.HTTPGet.Path = fmt.Sprint("/?status=", http.StatusMultipleChoices)
-			}})
-			require.NoError(t, (<-held).Check())
-			assert.Equal(t, "True", env.Field("Pod", pod, earlyReady))
-		},
+	subtest(t, env, "redirect is the kubelet's to judge", func(t *testing.T, env *harness.Env) {
+		held, pod := earlyWake(env, harness.App{Name: "redirect", StartDelay: time.Second, ProbePeriod: 5, Edit: func(pod *corev1.PodSpec) {
+			pod.Containers[0].ReadinessProbe.HTTPGet.Path = fmt.Sprint("/?status=", http.StatusMultipleChoices)
+		}})
+		require.NoError(t, (<-held).Check())
+		assert.Equal(t, "True", env.Field("Pod", pod, earlyReady))
+	})
 
-		"readiness gate": func(t *testing.T, env *harness.Env) {
-			held, pod := earlyWake(env, harness.App{Name: "gated", Edit: func(pod *corev1.PodSpec) {
-				pod.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "e2e.test/gate"}}
-			}})
-			earlyStaysHeld(env, held)
-			env.Kubectl("patch", "pod", pod, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "e2e.test/gate", "status": "True"}]}}`)
-			require.NoError(t, (<-held).Check())
-		},
+	subtest(t, env, "readiness gate", func(t *testing.T, env *harness.Env) {
+		held, pod := earlyWake(env, harness.App{Name: "gated", Edit: func(pod *corev1.PodSpec) {
+			pod.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "e2e.test/gate"}}
+		}})
+		earlyStaysHeld(env, held)
+		env.Kubectl("patch", "pod", pod, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "e2e.test/gate", "status": "True"}]}}`)
+		require.NoError(t, (<-held).Check())
+	})
 
-		"no probe, and a port that opens late": func(t *testing.T, env *harness.Env) {
-			held, _ := earlyWake(env, harness.App{Name: "bare", StartDelay: 2 * time.Second, Edit: func(pod *corev1.PodSpec) {
-				pod.Containers[0].ReadinessProbe = nil
-			}})
-			require.NoError(t, (<-held).Check())
-		},
+	subtest(t, env, "no probe, and a port that opens late", func(t *testing.T, env *harness.Env) {
+		held, _ := earlyWake(env, harness.App{Name: "bare", StartDelay: 2 * time.Second, Edit: func(pod *corev1.PodSpec) {
+			pod.Containers[0].ReadinessProbe = nil
+		}})
+		require.NoError(t, (<-held).Check())
 	})
 }

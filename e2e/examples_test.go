@@ -52,7 +52,7 @@ func TestExamples(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, files, len(exampleProofs))
 	for _, file := range files {
-		operatorCase(t, env, filepath.Base(file), func(t *testing.T, env *harness.Env) {
+		subtest(t, env, filepath.Base(file), func(t *testing.T, env *harness.Env) {
 			text, err := os.ReadFile(file)
 			require.NoError(t, err)
 			require.Contains(t, exampleProofs, filepath.Base(file))

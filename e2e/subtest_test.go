@@ -16,14 +16,3 @@ func subtest(t *testing.T, env *harness.Env, name string, test func(*testing.T, 
 		test(t, env.For(t))
 	})
 }
-
-// operatorCase is another name for subtest.
-var operatorCase = subtest
-
-// faultGroup calls subtest for each entry.
-func faultGroup(t *testing.T, env *harness.Env, tests map[string]func(*testing.T, *harness.Env)) {
-	t.Helper()
-	for name, test := range tests {
-		subtest(t, env, name, test)
-	}
-}
