@@ -3,18 +3,13 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os/exec"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -139,7 +134,7 @@ func TestAppFaults(t *testing.T) {
 		pod := faultApp(env, harness.App{Name: "dropping", Replicas: 2, Edit: faultStaysReady})[0]
 		load := startFaultLoad(env, connect(env), "dropping")
 		load.reaches(pod.Name)
-		restore := faultDropPackets(t, pod)
+		restore := env.Firewall("-d", pod.Status.PodIP, "-p", "tcp", "--dport", "8080", "-j", "DROP")
 		load.flows()
 		// Requests that were already on their way to the pod must end without its help.
 		before := load
@@ -191,18 +186,4 @@ func faultWaitReason(env *harness.Env, client *harness.Client, host, reason stri
 		return nil
 	})
 	return response
-}
-
-// faultDropPackets discards what other pods send to a pod's port, on open connections too.
-func faultDropPackets(t *testing.T, pod corev1.Pod) (restore func()) {
-	t.Helper()
-	rule := []string{"FORWARD", "--wait", "-d", pod.Status.PodIP, "-p", "tcp", "--dport", "8080", "-j", "DROP"}
-	iptables := func(action string) {
-		output, err := exec.CommandContext(context.Background(), "iptables", slices.Concat([]string{action}, rule)...).CombinedOutput()
-		require.NoError(t, err, "%s", output)
-	}
-	iptables("-I")
-	restore = sync.OnceFunc(func() { iptables("-D") })
-	t.Cleanup(restore)
-	return restore
 }
