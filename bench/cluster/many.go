@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"regexp"
 	"sync"
 	"time"
@@ -21,6 +24,7 @@ import (
 // wake is one of many. A stream beside KEDA's own tells rouse's time from KEDA's.
 type wake struct {
 	name                   string
+	conn                   net.Conn
 	history                *harness.History
 	started                func() start
 	pushes                 grpc.ServerStreamingClient[externalscaler.IsActiveResponse]
@@ -50,6 +54,13 @@ func (b *bench) manyWakes(n int) {
 	for _, w := range wakes {
 		b.waitIdle(w.name)
 	}
+	// The connections are open before, as an ingress's are. Dialling on a busy node would spread the requests over 0.3 s.
+	for _, w := range wakes {
+		w.conn, err = new(net.Dialer).DialContext(b.T.Context(), "tcp", b.rouse.Address)
+		require.NoError(b.T, err)
+		b.T.Cleanup(func() { _ = w.conn.Close() })
+		require.NoError(b.T, w.conn.SetDeadline(time.Now().Add(harness.Patience)))
+	}
 	time.Sleep(5 * time.Second) // KEDA's rate limit recovers from the set-up.
 
 	// Closing the connection ends the wait for a push that never comes.
@@ -62,10 +73,13 @@ func (b *bench) manyWakes(n int) {
 		})
 	}
 	for _, w := range wakes {
+		w.sent = time.Now()
+		_, w.answerErr = fmt.Fprintf(w.conn, "GET / HTTP/1.1\r\nHost: %s.test\r\n\r\n", w.name)
+	}
+	for _, w := range wakes {
 		running.Go(func() {
-			w.sent = time.Now()
-			response := b.rouse.Get(w.name+".test", "/")
-			w.answered, w.answerErr = time.Now(), response.Check()
+			w.answerErr = errors.Join(w.answerErr, readOK(w.conn))
+			w.answered = time.Now()
 		})
 	}
 	running.Wait()
@@ -96,6 +110,16 @@ func (b *bench) manyWakes(n int) {
 		t.add("rouse adds", w.pushed.Sub(w.sent)+lag(reachable, w.answered))
 		t.add("rouse adds, with the wait for the slice", w.pushed.Sub(w.sent)+lag(pod.answered, w.answered))
 	}
+}
+
+func readOK(conn net.Conn) error {
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return harness.Response{Err: err, Status: response.StatusCode, Body: string(body)}.Check()
 }
 
 // lastWake returns how long an interceptor says that it waited for a route's pod.

@@ -106,7 +106,7 @@ func (r *Rescuer) wake(ctx context.Context, so *keda.ScaledObject) error {
 	if err := r.Scales.Update(ctx, so.Target.GroupKind(), scale); err != nil {
 		return fmt.Errorf("raise %s: %w", so.Target, err)
 	}
-	r.Log.Warn("Woke a workload, since KEDA has not; check that it runs and reaches the operator",
+	r.Log.Warn("Woke a workload, since KEDA has not; check that it runs, reaches the operator and is not at its rate limit",
 		"namespace", so.Namespace, "workload", so.Target.String())
 	return nil
 }
