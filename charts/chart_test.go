@@ -74,7 +74,7 @@ func granted(t *testing.T, r release, verb, resource string) bool {
 }
 
 func TestRightsFollowFeatures(t *testing.T) {
-	on, off := render(t, ""), render(t, "{operator: {surge: false}, interceptor: {earlyAdmission: false}}")
+	on, off := render(t, ""), render(t, "{operator: {surge: false}, interceptor: {earlyAdmission: false, standIn: false}}")
 	assert.True(t, granted(t, on, "update", "*/scale"))
 	assert.False(t, granted(t, off, "update", "*/scale"))
 	assert.True(t, granted(t, on, "watch", "pods"))
@@ -82,6 +82,10 @@ func TestRightsFollowFeatures(t *testing.T) {
 	assert.False(t, granted(t, on, "list", "secrets"))
 	assert.Equal(t, "false", off.env(t, operator)["ROUSE_SURGE"])
 	assert.Equal(t, "false", off.env(t, interceptor)["ROUSE_EARLY_ADMISSION"])
+	assert.Equal(t, "false", off.env(t, interceptor)["ROUSE_STAND_IN"])
+	for _, rule := range decode[rbacv1.Role](t, off, "ClusterRole/"+interceptor+"-routes").Rules {
+		assert.Subset(t, []string{"list", "watch"}, rule.Verbs, "the interceptors only read")
+	}
 }
 
 func TestConfinedInstallationHasNoClusterWideObject(t *testing.T) {

@@ -119,9 +119,14 @@ func TestOperatorOutOfKEDAsReachLosesNothing(t *testing.T) {
 	}})
 }
 
-// Nobody is told that the operator's connections have ended, so KEDA's calls hang even after its successor has come.
-func TestOperatorsNodeDyingLosesNothing(t *testing.T) {
+// When an operator's node dies, nobody is told that its connections have ended, so KEDA's
+// calls hang even after a successor has come. The test ends before the hang does.
+func TestAppsRunAndWakeWhileKEDAHangsOnADeadOperator(t *testing.T) {
 	env := harness.Serial(t)
+	defer func() {
+		restart := env.StopKEDA() // Later tests need the workers that hang.
+		restart()
+	}()
 	scalingOutage(t, env, env.Install(), outage{cooldown: 20 * time.Second, begin: func() func() {
 		address := env.Pods(harness.OperatorPods)[0].Status.PodIP
 		env.Firewall("-d", address, "-j", "DROP")
@@ -130,6 +135,4 @@ func TestOperatorsNodeDyingLosesNothing(t *testing.T) {
 		env.WaitAsleep(harness.Operator)
 		return func() { env.Patch("Deployment", harness.Operator, "spec: {replicas: 1}") }
 	}})
-	restart := env.StopKEDA() // Later tests need the workers that hang.
-	restart()
 }

@@ -69,6 +69,8 @@ interceptor:
   directPodRouting: true
   # Run a starting pod's own probes while requests wait. Off also drops the right to read pods.
   earlyAdmission: true
+  # Keep busy workloads awake while no operator runs. Off also drops the rights to read ScaledObjects and patch their status.
+  standIn: true
   # Time that a stopping interceptor is unready but still accepts connections.
   shutdownDelay: ""
   # Longest time to finish open requests after that. Empty means 15 s less than the grace period.

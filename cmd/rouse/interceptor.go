@@ -37,6 +37,7 @@ type clusterFlags struct {
 	WatchNamespace     string `env:"KEDA_HTTP_WATCH_NAMESPACE" placeholder:"NAME" help:"The only namespace to serve; all of them if unset."`
 	DirectPodRouting   bool   `env:"KEDA_HTTP_DIRECT_POD_ROUTING" default:"true" negatable:"" help:"Send requests straight to pods. Turn it off in a mesh that needs the Service's address."`
 	EarlyAdmission     bool   `env:"ROUSE_EARLY_ADMISSION" default:"true" negatable:"" help:"Run a starting pod's own probes while requests wait for it."`
+	StandIn            bool   `env:"ROUSE_STAND_IN" default:"true" negatable:"" help:"Keep busy workloads awake while no operator runs, through the status of their ScaledObjects."`
 	ShareHosts         bool   `env:"ROUSE_SHARE_HOSTS" help:"Let a route take over part of a host that another namespace has claimed."`
 	AllowExternalNames bool   `env:"ROUSE_ALLOW_EXTERNAL_NAMES" help:"Let routes name ExternalName Services, which lead out of their namespace."`
 	Namespace          string `env:"ROUSE_NAMESPACE" placeholder:"NAME" help:"Namespace of --proxy-service."`
@@ -99,6 +100,7 @@ func (f clusterFlags) config() discovery.Config {
 		DirectPodRouting:   f.DirectPodRouting,
 		EarlyAdmission:     f.EarlyAdmission && f.DirectPodRouting,
 		AllowExternalNames: f.AllowExternalNames,
+		StandIn:            f.StandIn,
 		ProxyService:       types.NamespacedName{Namespace: f.Namespace, Name: f.ProxyService},
 	}
 }

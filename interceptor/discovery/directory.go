@@ -117,6 +117,14 @@ func (d *directory) name(ports map[route.ServicePort]struct{}) {
 	d.named = ports
 }
 
+// hasPods reports whether a port's Service lists a pod, ready or not, that is not being stopped.
+func (d *directory) hasPods(port route.ServicePort) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e := d.entries[types.NamespacedName{Namespace: port.Namespace, Name: port.Service}]
+	return e != nil && slices.ContainsFunc(e.slices, func(s *slice) bool { return len(s.ready) > 0 || s.starting })
+}
+
 func (d *directory) setWaiting(port route.ServicePort, waiting bool) {
 	d.editPort(port, func(_ *entry, p *publishedPort) { p.waiting = waiting })
 }

@@ -19,6 +19,8 @@ type slice struct {
 	ready   []endpoint
 	// terminating lists pods that must get no new request, whatever else is known of them.
 	terminating []string
+	// starting says that it has pods which are neither.
+	starting bool
 }
 
 // slicePort has the name of the Service's port, and the number on this slice's pods or 0.
@@ -56,6 +58,8 @@ func readSlice(from *discoveryv1.EndpointSlice) slice {
 			s.terminating = append(s.terminating, pod)
 		case kube.Serves(e):
 			s.ready = append(s.ready, endpoint{ip, pod})
+		default:
+			s.starting = true
 		}
 	}
 	return s

@@ -42,6 +42,8 @@ type Config struct {
 	EarlyAdmission bool
 	// AllowExternalNames lets routes name ExternalName Services, which lead out of their namespace.
 	AllowExternalNames bool
+	// StandIn keeps busy workloads awake while no operator runs.
+	StandIn bool
 	// ProxyService is the Service of the interceptors that share per-pod caps. With no name, this one is alone.
 	ProxyService types.NamespacedName
 }
@@ -130,7 +132,9 @@ func (s *Source) Run(ctx context.Context) error {
 	if !w.awaitLists() {
 		return nil
 	}
-	w.tasks.Go(func() { s.standIn(ctx) })
+	if s.config.StandIn {
+		w.tasks.Go(func() { s.standIn(ctx, services) })
+	}
 	s.publishTables(ctx, routes, services)
 	return nil
 }

@@ -23,7 +23,7 @@ type Meters interface {
 
 // standIn keeps busy workloads awake whenever no operator is there to tell KEDA
 // of their requests. ScaledObjects are watched only for so long.
-func (s *Source) standIn(ctx context.Context) {
+func (s *Source) standIn(ctx context.Context, services *directory) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		since := time.Now().Add(-2 * cooldown.Interval)
 		if !s.Ready() || s.meters.Followed() || len(s.meters.InUse(since)) == 0 {
@@ -39,7 +39,8 @@ func (s *Source) standIn(ctx context.Context) {
 		objects.mirror = mirror.Mirror[*unstructured.Unstructured, follower]{Compact: readFollower, Apply: objects.apply}
 		source := mirror.Select(s.clients.Dynamic.Resource(keda.ScaledObjects).Namespace(s.config.Namespace), "")
 		tasks.Go(func() { objects.mirror.Run(outage, source, &unstructured.Unstructured{}, s.log) })
-		keeper := &cooldown.Keeper{InUse: s.inUse, Following: objects.following, Client: s.clients.Dynamic, Log: s.log}
+		inUse := func(since time.Time) []route.Key { return s.awakeInUse(services, since) }
+		keeper := &cooldown.Keeper{InUse: inUse, Following: objects.following, Client: s.clients.Dynamic, Log: s.log}
 		tasks.Go(func() { keeper.Run(outage, since) })
 
 		followed := func(context.Context) (bool, error) { return s.meters.Followed(), nil }
@@ -49,10 +50,16 @@ func (s *Source) standIn(ctx context.Context) {
 	}, cooldown.Interval)
 }
 
-func (s *Source) inUse(since time.Time) []route.Key {
+// awakeInUse leaves out sleeping routes: the next operator wakes those for the requests that KEDA has not heard of.
+func (s *Source) awakeInUse(services *directory, since time.Time) (keys []route.Key) {
 	table := s.table.Load()
 	dependencies := func(key route.Key) []route.Key { return table.Lookup(key).Dependencies() }
-	return slices.Collect(route.Reach(dependencies, s.meters.InUse(since)...))
+	for key := range route.Reach(dependencies, s.meters.InUse(since)...) {
+		if r := table.Lookup(key); r != nil && services.hasPods(r.Target) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // follower is what a keeper reads of a ScaledObject, and the routes that its triggers name.

@@ -45,9 +45,13 @@ func (c *cluster) operate() (leave func()) {
 }
 
 func TestInterceptorKeepsBusyWorkloadsAwakeOnlyWhileNoOperatorFollows(t *testing.T) {
-	inCluster(t, Config{}, func(t *testing.T, c *cluster) {
-		c.apply(newRoute("web", "web", "dependsOn: [{name: api}]"), newRoute("api", "api", ""), newRoute("blog", "blog", ""),
-			newScaledObject(t, "front", "web"), newScaledObject(t, "api", "api"), newScaledObject(t, "blog", "blog"))
+	inCluster(t, Config{StandIn: true}, func(t *testing.T, c *cluster) {
+		c.apply(newRoute("web", "web", "dependsOn: [{name: api}, {name: asleep}]"), newScaledObject(t, "front", "web"))
+		for _, name := range []string{"api", "blog", "asleep"} {
+			c.apply(newRoute(name, name, ""), newScaledObject(t, name, name))
+		}
+		c.apply(newSlice("web", "web", 80, at("web", "192.0.2.1")), newSlice("blog", "blog", 80, at("blog", "192.0.2.2")),
+			newSlice("api", "api", 80, with(at("starting", "192.0.2.3"), false, false, false)))
 		leave := c.operate()
 		c.start()
 		c.meters.Meter(route.Key{Namespace: namespace, Name: "blog"})
@@ -63,6 +67,7 @@ func TestInterceptorKeepsBusyWorkloadsAwakeOnlyWhileNoOperatorFollows(t *testing
 			assert.Less(t, c.idleFor("api"), 35*time.Second, "a dependency")
 		}
 		assert.Equal(t, 340*time.Second, c.idleFor("blog"), "it has had no request")
+		assert.Equal(t, 340*time.Second, c.idleFor("asleep"), "the next operator must wake it")
 		assert.Equal(t, 1, c.openWatches("scaledobjects"))
 
 		c.operate()

@@ -57,12 +57,17 @@ func (k *Keeper) Run(ctx context.Context, since time.Time) {
 
 		for key, request := range unheard {
 			objects, known := k.Following(key)
-			objects = slices.DeleteFunc(objects, func(so *keda.ScaledObject) bool { return so.HeardOf(request) })
+			objects = slices.DeleteFunc(objects, func(so *keda.ScaledObject) bool {
+				return so.HeardOf(request) || now.Sub(request) > so.Cooldown+2*Interval
+			})
 			if known && len(objects) == 0 {
 				delete(unheard, key)
 			}
 			for _, so := range objects {
-				if err := k.renewIfDue(ctx, so); err != nil && ctx.Err() == nil {
+				if !due(so) {
+					continue
+				}
+				if err := k.Renew(ctx, so); err != nil && ctx.Err() == nil {
 					warnings.Do(func() { k.Log.Warn("KEDA may stop a busy workload", "error", err) })
 				}
 			}
@@ -70,12 +75,13 @@ func (k *Keeper) Run(ctx context.Context, since time.Time) {
 	}, Interval)
 }
 
-// renewIfDue waits for half of the cooldown, since a working scaler pushes after a third.
-// It writes the present, so that several writers cannot turn the time back.
-func (k *Keeper) renewIfDue(ctx context.Context, so *keda.ScaledObject) error {
-	if time.Since(so.LastActive) < max(so.Cooldown/2, time.Second)+keda.TimeResolution {
-		return nil
-	}
+// due waits for half of the cooldown, since a working scaler pushes after a third.
+func due(so *keda.ScaledObject) bool {
+	return time.Since(so.LastActive) >= max(so.Cooldown/2, time.Second)+keda.TimeResolution
+}
+
+// Renew starts a cooldown afresh. It writes the present, so that several writers cannot turn the time back.
+func (k *Keeper) Renew(ctx context.Context, so *keda.ScaledObject) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	patch := fmt.Appendf(nil, `{"status":{"lastActiveTime":%q}}`, time.Now().UTC().Format(time.RFC3339))

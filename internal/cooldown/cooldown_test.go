@@ -159,3 +159,15 @@ func TestRefusedWriteIsRepeatedAndHarmsNoOther(t *testing.T) {
 		assert.Equal(t, []time.Duration{201 * time.Second}, w.written("web"))
 	})
 }
+
+func TestRequestOlderThanTheCooldownIsGivenUp(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.do(func() { w.refusing = "web" })
+		time.Sleep(20 * time.Second)
+		w.request("web")
+		time.Sleep(cooldown + 5*Interval)
+		w.do(func() { w.refusing = "" })
+		time.Sleep(time.Hour)
+		assert.Empty(t, w.written("web"))
+	})
+}

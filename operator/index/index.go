@@ -179,9 +179,14 @@ func (x *Index) Following(ref keda.RouteRef) []*keda.ScaledObject {
 	return following
 }
 
-// FollowingKey is Following for the routes of both kinds that have this key.
-func (x *Index) FollowingKey(key route.Key) []*keda.ScaledObject {
-	return append(x.Following(keda.RouteRef{Kind: route.InterceptorRoute, Key: key}), x.Following(keda.RouteRef{Kind: route.HTTPScaledObject, Key: key})...)
+// Triggered is Following for the routes of this key that exist, of either kind.
+func (x *Index) Triggered(key route.Key) (objects []*keda.ScaledObject) {
+	for _, kind := range []route.Kind{route.InterceptorRoute, route.HTTPScaledObject} {
+		if ref := (keda.RouteRef{Kind: kind, Key: key}); x.Resource(ref) != nil {
+			objects = append(objects, x.Following(ref)...)
+		}
+	}
+	return objects
 }
 
 // Replicas returns how many replicas a ScaledObject's workload should have. For a

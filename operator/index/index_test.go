@@ -101,6 +101,16 @@ func TestEndpointsStandInForTheReplicasOfOtherKinds(t *testing.T) {
 	require.Equal(t, empty, x, "nothing is left behind")
 }
 
+func TestOnlyAnExistingRouteOfTheNamedKindTriggers(t *testing.T) {
+	x := New()
+	resource, so := storedRoute(t, "cart", "cart.test", "Asleep"), storedScaledObject(t, "cart", "Deployment", january)
+	x.applyScaledObjects(change("cart", nil, so), false)
+	x.applyRoutes(route.InterceptorRoute, change("cart", nil, resource))
+	require.Empty(t, x.Triggered(resource.Ref.Key))
+	x.applyRoutes(route.HTTPScaledObject, change("cart", nil, resource))
+	require.Len(t, x.Triggered(resource.Ref.Key), 1)
+}
+
 // BenchmarkIndex reports what 5,000 routes with their ScaledObjects keep alive.
 func BenchmarkIndex(b *testing.B) {
 	const routes = 5000

@@ -28,10 +28,8 @@ const (
 
 // Cluster is what a rescuer reads of the cluster. It must answer from memory.
 type Cluster interface {
-	// ScaledObject returns nil if there is none.
-	ScaledObject(namespace, name string) *keda.ScaledObject
-	// FollowingKey returns the ScaledObjects with a trigger that names a route of either kind.
-	FollowingKey(route.Key) []*keda.ScaledObject
+	// Triggered returns the ScaledObjects with a trigger that names an existing route of this key.
+	Triggered(route.Key) []*keda.ScaledObject
 	// Replicas returns a workload's spec.replicas or, if not exact, the number of its endpoints.
 	Replicas(*keda.ScaledObject) (replicas int, exact bool)
 }
@@ -42,7 +40,9 @@ type Rescuer struct {
 	InUse   func(since time.Time) []route.Key
 	Cluster Cluster
 	Scales  kube.Scales
-	Log     *slog.Logger
+	// Renew starts the cooldown, as KEDA's own wake does.
+	Renew func(context.Context, *keda.ScaledObject) error
+	Log   *slog.Logger
 }
 
 // wake is a ScaledObject that a route's requests should wake.
@@ -58,7 +58,7 @@ func (r *Rescuer) Run(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		now := time.Now()
 		for _, key := range r.InUse(since) {
-			for _, so := range r.Cluster.FollowingKey(key) {
+			for _, so := range r.Cluster.Triggered(key) {
 				if w := (wake{key, so.Name}); wanted[w].IsZero() {
 					wanted[w] = since
 				}
@@ -67,7 +67,7 @@ func (r *Rescuer) Run(ctx context.Context) {
 		since = now
 
 		for w, request := range wanted {
-			switch so := r.Cluster.ScaledObject(w.route.Namespace, w.scaledObject); {
+			switch so := r.find(w); {
 			case so == nil || !r.overlooked(so, w.route, request):
 				delete(wanted, w)
 			case now.Sub(request) >= Patience:
@@ -80,15 +80,26 @@ func (r *Rescuer) Run(ctx context.Context) {
 	}, interval)
 }
 
+// find returns nil if the ScaledObject or the route is gone, or one no longer follows the other.
+func (r *Rescuer) find(w wake) *keda.ScaledObject {
+	for _, so := range r.Cluster.Triggered(w.route) {
+		if so.Name == w.scaledObject {
+			return so
+		}
+	}
+	return nil
+}
+
 // overlooked reports whether a working KEDA would have woken the workload for a request at this time.
 func (r *Rescuer) overlooked(so *keda.ScaledObject, key route.Key, request time.Time) bool {
 	if so.HeardOf(request) || so.WakePausedBy != "" || so.Deleting || so.HPAName == "" {
 		return false
 	}
-	replicas, _ := r.Cluster.Replicas(so)
-	return replicas == 0 && slices.ContainsFunc(so.Triggers, func(trigger keda.Trigger) bool {
+	replicas, exact := r.Cluster.Replicas(so)
+	return slices.ContainsFunc(so.Triggers, func(trigger keda.Trigger) bool {
 		named, _ := trigger.Route(so.Namespace)
-		return named.Key == key && trigger.Type == keda.ExternalPush
+		// The route's endpoints say nothing of a workload that only wakes with it.
+		return named.Key == key && trigger.Type == keda.ExternalPush && (replicas == 0 || !exact && trigger.WakeOnly())
 	})
 }
 
@@ -108,5 +119,5 @@ func (r *Rescuer) wake(ctx context.Context, so *keda.ScaledObject) error {
 	}
 	r.Log.Warn("Woke a workload, since KEDA has not; check that it runs, reaches the operator and is not at its rate limit",
 		"namespace", so.Namespace, "workload", so.Target.String())
-	return nil
+	return r.Renew(ctx, so)
 }

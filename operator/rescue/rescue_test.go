@@ -24,9 +24,10 @@ type shop struct {
 	// cached is the replicas that the operator sees.
 	replicas, cached int
 	// heldUntil is when the request ends.
-	began, heldUntil time.Time
-	refusals         int
-	writes           []write
+	began, heldUntil     time.Time
+	estimated, routeGone bool
+	refusals, renewals   int
+	writes               []write
 }
 
 type write struct {
@@ -47,18 +48,23 @@ func (s *shop) inUse(since time.Time) []route.Key {
 	return []route.Key{{Namespace: "shop", Name: "web"}}
 }
 
-func (s *shop) ScaledObject(string, string) *keda.ScaledObject {
+func (s *shop) Triggered(route.Key) []*keda.ScaledObject {
 	defer s.lock()()
-	return new(s.object)
-}
-
-func (s *shop) FollowingKey(route.Key) []*keda.ScaledObject {
-	return []*keda.ScaledObject{s.ScaledObject("", "")}
+	if s.routeGone {
+		return nil
+	}
+	return []*keda.ScaledObject{new(s.object)}
 }
 
 func (s *shop) Replicas(*keda.ScaledObject) (int, bool) {
 	defer s.lock()()
-	return s.cached, true
+	return s.cached, !s.estimated
+}
+
+func (s *shop) renew(context.Context, *keda.ScaledObject) error {
+	defer s.lock()()
+	s.renewals++
+	return nil
 }
 
 func (s *shop) Get(context.Context, schema.GroupKind, string, string) (*autoscalingv1.Scale, error) {
@@ -82,10 +88,15 @@ func TestRescueWritesOnlyWhatKEDAWouldHave(t *testing.T) {
 		meanwhile func(*shop)
 		want      []write
 	}{
-		"KEDA does nothing":            {func(*shop) {}, []write{{Patience, 1}}},
-		"a placeholder has answered":   {func(s *shop) { s.heldUntil = s.began }, []write{{Patience, 1}}},
-		"a minimum above idle":         {func(s *shop) { s.object.MinReplicas = 3 }, []write{{Patience, 3}}},
-		"the first write fails":        {func(s *shop) { s.refusals = 1 }, []write{{2 * Patience, 1}}},
+		"KEDA does nothing":          {func(*shop) {}, []write{{Patience, 1}}},
+		"a placeholder has answered": {func(s *shop) { s.heldUntil = s.began }, []write{{Patience, 1}}},
+		"a minimum above idle":       {func(s *shop) { s.object.MinReplicas = 3 }, []write{{Patience, 3}}},
+		"the first write fails":      {func(s *shop) { s.refusals = 1 }, []write{{2 * Patience, 1}}},
+		"a worker of an unwatched kind": {func(s *shop) {
+			s.object.Triggers = triggers(keda.ExternalPush, "web")
+			s.object.Triggers[0].Metadata[keda.WakeOnlyKey], s.estimated, s.cached = "true", true, 2
+		}, []write{{Patience, 1}}},
+		"the route is gone":            {func(s *shop) { s.routeGone = true }, nil},
 		"KEDA is only slow":            {func(s *shop) { s.replicas, s.cached = 1, 1 }, nil},
 		"the cache is behind":          {func(s *shop) { s.replicas = 4 }, nil},
 		"it has woken and slept":       {func(s *shop) { s.heldUntil, s.object.LastActive = s.began, s.began }, nil},
@@ -100,7 +111,7 @@ func TestRescueWritesOnlyWhatKEDAWouldHave(t *testing.T) {
 				s := &shop{began: time.Now(), heldUntil: time.Now().Add(time.Minute), object: keda.ScaledObject{
 					Namespace: "shop", Name: "web", HPAName: "keda-hpa-web", Triggers: triggers(keda.ExternalPush, "web"),
 				}}
-				go (&Rescuer{InUse: s.inUse, Cluster: s, Scales: s, Log: slog.New(slog.DiscardHandler)}).Run(t.Context())
+				go (&Rescuer{InUse: s.inUse, Cluster: s, Scales: s, Renew: s.renew, Log: slog.New(slog.DiscardHandler)}).Run(t.Context())
 				time.Sleep(Patience / 2)
 				unlock := s.lock()
 				row.meanwhile(s)
@@ -108,6 +119,7 @@ func TestRescueWritesOnlyWhatKEDAWouldHave(t *testing.T) {
 				time.Sleep(time.Hour)
 				defer s.lock()()
 				assert.Equal(t, row.want, s.writes)
+				assert.Equal(t, len(row.want), s.renewals)
 			})
 		})
 	}

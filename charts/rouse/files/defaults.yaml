@@ -34,6 +34,7 @@ interceptor:
     maxPendingRequests: ""
   directPodRouting: true
   earlyAdmission: true
+  standIn: true
   shutdownDelay: ""
   drainTimeout: ""
   terminationGracePeriodSeconds: 975

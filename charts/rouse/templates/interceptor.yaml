@@ -18,6 +18,7 @@
   "KEDA_HTTP_SHUTDOWN_DELAY" $i.shutdownDelay
   "KEDA_HTTP_DRAIN_TIMEOUT" (has (toJson $i.drainTimeout) (list "null" `""`) | ternary (printf "%ds" (max 1 (sub $grace 15))) $i.drainTimeout)
   "ROUSE_EARLY_ADMISSION" $i.earlyAdmission
+  "ROUSE_STAND_IN" $i.standIn
   "ROUSE_NAMESPACE" .Release.Namespace
   "ROUSE_PROXY_SERVICE" (include "rouse.proxyService" .)) }}
 {{- with $i.tls }}{{ if .enabled }}

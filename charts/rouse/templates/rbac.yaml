@@ -27,9 +27,10 @@ subjects:
 - {apiGroups: [http.keda.sh], resources: [httpscaledobjects, interceptorroutes], verbs: [list, watch]}
 - {apiGroups: [""], resources: [services, configmaps], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-# Used only while no operator runs, to keep busy workloads awake.
+{{- if .Values.interceptor.standIn }}
 - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
 - {apiGroups: [keda.sh], resources: [scaledobjects/status], verbs: [patch]}
+{{- end }}
 {{- if .Values.interceptor.earlyAdmission }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 {{- end }}
