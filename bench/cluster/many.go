@@ -104,11 +104,13 @@ func (b *bench) manyWakes(n int) {
 		t.add("  cluster: then until an EndpointSlice lists it", reachable.Sub(pod.answered))
 		t.add("  rouse: then until the client has its answer", lag(reachable, w.answered))
 		// The last stage includes the app's own time, on a node that is starting many pods. The wake began before its push.
-		if took, known := lastWake(metrics, w.name); known {
-			t.add("    of which until rouse has the pod, at most", min(lag(reachable, w.pushed.Add(took)), lag(reachable, w.answered)))
-		}
-		t.add("rouse adds", w.pushed.Sub(w.sent)+lag(reachable, w.answered))
-		t.add("rouse adds, with the wait for the slice", w.pushed.Sub(w.sent)+lag(pod.answered, w.answered))
+		took, known := lastWake(metrics, w.name)
+		require.True(b.T, known, "the interceptor has no wake time of %s", w.name)
+		untilPod := min(lag(reachable, w.pushed.Add(took)), lag(reachable, w.answered))
+		t.add("    of which until rouse has the pod, at most", untilPod)
+		t.add("rouse adds, at most", w.pushed.Sub(w.sent)+untilPod)
+		t.add("rouse adds, with the app's answer", w.pushed.Sub(w.sent)+lag(reachable, w.answered))
+		t.add("rouse adds, with that and the wait for the slice", w.pushed.Sub(w.sent)+lag(pod.answered, w.answered))
 	}
 }
 
