@@ -39,6 +39,9 @@ func outlastCooldown(env *harness.Env, name string, cooldown time.Duration, repl
 	})
 }
 
+// outlastsConnecting is over twice the 20 s for which a poll may wait for a connection. KEDA judges it by what it read before.
+const outlastsConnecting = 50 * time.Second
+
 // outage keeps KEDA from hearing the demand.
 type outage struct {
 	begin func() (end func())
@@ -81,8 +84,7 @@ func scalingOutage(t *testing.T, env *harness.Env, rouse *harness.Rouse, o outag
 func TestOperatorAwayLosesNothing(t *testing.T) {
 	env := harness.New(t)
 	rouse := env.Install()
-	// KEDA judges a poll by what it read before, and may wait 20 s for a connection: the cooldown is over twice that.
-	scalingOutage(t, env, rouse, outage{cooldown: 50 * time.Second, begin: func() func() {
+	scalingOutage(t, env, rouse, outage{cooldown: outlastsConnecting, begin: func() func() {
 		env.Patch("Deployment", harness.Operator, "spec: {replicas: 0}")
 		env.WaitAsleep(harness.Operator)
 
@@ -108,14 +110,16 @@ func TestKEDAAwayLosesNothing(t *testing.T) {
 
 func TestOperatorOutOfKEDAsReachLosesNothing(t *testing.T) {
 	env := harness.New(t)
-	scalingOutage(t, env, env.Install(), outage{cooldown: 15 * time.Second, rescued: true, begin: func() func() {
-		address := env.Pods(harness.OperatorPods)[0].Status.PodIP
-		calls := env.Firewall("-d", address, "-p", "tcp", "--dport", "9090", "-j", "REJECT", "--reject-with", "tcp-reset")
-		pushes := env.Firewall("-s", address, "-p", "tcp", "--sport", "9090", "-j", "DROP")
-		return func() {
-			calls()
-			pushes()
+	scalingOutage(t, env, env.Install(), outage{cooldown: outlastsConnecting, rescued: true, begin: func() func() {
+		point := func(port int) {
+			env.Kubectl("patch", "service", harness.Operator, "--patch", fmt.Sprintf(`{"spec": {"ports": [{"port": 9090, "targetPort": %d}]}}`, port))
 		}
+		point(1)
+		// KEDA's open connection ends with the pod.
+		old := env.Pods(harness.OperatorPods)[0].Name
+		env.Kubectl("rollout", "restart", "deployment", harness.Operator)
+		env.WaitGone("Pod", old)
+		return func() { point(9090) }
 	}})
 }
 
