@@ -121,7 +121,7 @@ func (d *directory) name(ports map[route.ServicePort]struct{}) {
 func (d *directory) hasPods(port route.ServicePort) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	e := d.entries[types.NamespacedName{Namespace: port.Namespace, Name: port.Service}]
+	e := d.entries[types.NamespacedName(port.ServiceKey())]
 	return e != nil && slices.ContainsFunc(e.slices, func(s *slice) bool { return len(s.ready) > 0 || s.starting })
 }
 
@@ -132,7 +132,7 @@ func (d *directory) setWaiting(port route.ServicePort, waiting bool) {
 func (d *directory) editPort(port route.ServicePort, edit func(*entry, *publishedPort)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	e := d.entry(types.NamespacedName{Namespace: port.Namespace, Name: port.Service})
+	e := d.entry(types.NamespacedName(port.ServiceKey()))
 	i := slices.IndexFunc(e.ports, func(p *publishedPort) bool { return p.ServicePort == port })
 	if i < 0 {
 		i = len(e.ports)

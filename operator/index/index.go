@@ -113,7 +113,7 @@ func (x *Index) Endpoints(port route.ServicePort) Endpoints {
 }
 
 func serviceName(port route.ServicePort) types.NamespacedName {
-	return types.NamespacedName{Namespace: port.Namespace, Name: port.Service}
+	return types.NamespacedName(port.ServiceKey())
 }
 
 // Workload returns a workload, or nil. If its kind is not watched, known is false.
