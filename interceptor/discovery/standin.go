@@ -21,33 +21,36 @@ type Meters interface {
 	InUse(since time.Time) []route.Key
 }
 
-// standIn keeps busy workloads awake whenever no operator is there to tell KEDA
-// of their requests. ScaledObjects are watched only for so long.
+// standIn keeps busy workloads awake whenever no operator is there to tell KEDA of their requests.
 func (s *Source) standIn(ctx context.Context, services *directory) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		since := time.Now().Add(-2 * cooldown.Interval)
-		if !s.Ready() || s.meters.Followed() || len(s.meters.InUse(since)) == 0 {
-			return
-		}
-		s.log.Warn("No operator follows this interceptor: busy workloads are kept awake, but sleeping ones cannot wake")
-		var tasks sync.WaitGroup
-		defer tasks.Wait()
-		outage, end := context.WithCancel(ctx)
-		defer end()
-
-		objects := &scaledObjects{byRoute: map[route.Key][]*keda.ScaledObject{}}
-		objects.mirror = mirror.Mirror[*unstructured.Unstructured, follower]{Compact: readFollower, Apply: objects.apply}
-		source := mirror.Select(s.clients.Dynamic.Resource(keda.ScaledObjects).Namespace(s.config.Namespace), "")
-		tasks.Go(func() { objects.mirror.Run(outage, source, &unstructured.Unstructured{}, s.log) })
-		inUse := func(since time.Time) []route.Key { return s.awakeInUse(services, since) }
-		keeper := &cooldown.Keeper{InUse: inUse, Following: objects.following, Client: s.clients.Dynamic, Log: s.log}
-		tasks.Go(func() { keeper.Run(outage, since) })
-
-		followed := func(context.Context) (bool, error) { return s.meters.Followed(), nil }
-		if wait.PollUntilContextCancel(outage, cooldown.Interval, false, followed) == nil {
-			s.log.Info("An operator follows this interceptor again")
+		if s.Ready() && !s.meters.Followed() && len(s.meters.InUse(since)) > 0 {
+			s.coverOutage(ctx, services, since)
 		}
 	}, cooldown.Interval)
+}
+
+// coverOutage returns when an operator follows again, or ctx ends. ScaledObjects are watched only for so long.
+func (s *Source) coverOutage(ctx context.Context, services *directory, since time.Time) {
+	s.log.Warn("No operator follows this interceptor: busy workloads are kept awake, but sleeping ones cannot wake")
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+
+	objects := &scaledObjects{byRoute: map[route.Key][]*keda.ScaledObject{}}
+	objects.mirror = mirror.Mirror[*unstructured.Unstructured, follower]{Compact: readFollower, Apply: objects.apply}
+	source := mirror.Select(s.clients.Dynamic.Resource(keda.ScaledObjects).Namespace(s.config.Namespace), "")
+	tasks.Go(func() { objects.mirror.Run(ctx, source, &unstructured.Unstructured{}, s.log) })
+	inUse := func(since time.Time) []route.Key { return s.awakeInUse(services, since) }
+	keeper := &cooldown.Keeper{InUse: inUse, Following: objects.following, Client: s.clients.Dynamic, Log: s.log}
+	tasks.Go(func() { keeper.Run(ctx, since) })
+
+	followed := func(context.Context) (bool, error) { return s.meters.Followed(), nil }
+	if wait.PollUntilContextCancel(ctx, cooldown.Interval, false, followed) == nil {
+		s.log.Info("An operator follows this interceptor again")
+	}
 }
 
 // awakeInUse leaves out sleeping routes: the next operator wakes those for the requests that KEDA has not heard of.
