@@ -64,7 +64,7 @@ func scalingOutage(t *testing.T, env *harness.Env, rouse *harness.Rouse, o outag
 	held := rouse.GetLater("woken.test", "/")
 	outlastCooldown(env, "busy", o.cooldown, busy)
 	if o.rescued {
-		env.WaitReplicas("woken", 1)
+		woken.Wait(1, time.Time{}) // It may have served its request and slept again by now.
 		require.Contains(t, env.Logs(harness.OperatorPods), "since KEDA has not", "the outage must be real")
 	} else {
 		require.Equal(t, []int{0}, woken.Values(), "the outage must be real")
